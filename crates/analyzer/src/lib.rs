@@ -1,0 +1,1 @@
+//! Names and types by Spark's rules: syntax tree to plan.

@@ -1,0 +1,1 @@
+//! Settings, errors and Spark data types.

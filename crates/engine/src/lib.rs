@@ -1,0 +1,1 @@
+//! Sessions, commands and result streams.

@@ -1,0 +1,1 @@
+//! The optimizer, operators, and the sharing of memory and CPU.

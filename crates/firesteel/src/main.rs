@@ -1,0 +1,3 @@
+//! A drop-in replacement for the Spark Thrift Server.
+
+fn main() {}

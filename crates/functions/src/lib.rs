@@ -1,0 +1,1 @@
+//! Spark's casts, operators and functions over Arrow arrays.

@@ -1,0 +1,1 @@
+//! Logical nodes and typed commands.

@@ -1,0 +1,1 @@
+//! The HiveServer2 service.

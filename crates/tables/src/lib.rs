@@ -1,0 +1,1 @@
+//! File formats, scans, file sizing and the commit.

@@ -1,0 +1,1 @@
+//! Thrift messages and SASL transports.
