@@ -1,0 +1,152 @@
+//! What the catalog holds. The serialized form of these types is the catalog's stored format.
+
+use std::collections::BTreeMap;
+
+use firesteel_common::{Field, TableName};
+use serde::{Deserialize, Serialize};
+
+pub type Properties = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Database {
+    pub name: String,
+    /// A URI, such as `file:/data/sales.db`, like every location here.
+    pub location: String,
+    pub comment: String,
+    pub owner: String,
+    pub properties: Properties,
+}
+
+/// A table or a view.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    /// Tells this table from an earlier one of the same name. It stays through a rename.
+    pub id: String,
+    pub name: TableName,
+    /// Partition columns come last.
+    pub columns: Vec<Column>,
+    pub body: Body,
+    pub comment: Option<String>,
+    pub owner: String,
+    /// Seconds since the epoch.
+    pub created_at: i64,
+    pub properties: Properties,
+    pub statistics: Option<Statistics>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    #[serde(flatten)]
+    pub field: Field,
+    /// The SQL text of the value that an INSERT gives the column when it gives no other.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub default: Option<String>,
+    /// The SQL text of the value of the column in files that were written before it was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub existing_default: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Files(Storage),
+    View(View),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Storage {
+    pub location: String,
+    /// An external table's files outlive it.
+    pub external: bool,
+    pub format: Format,
+    /// Made with STORED AS or ROW FORMAT, not with USING. Spark treats such tables differently in places.
+    pub hive: bool,
+    /// OPTIONS, or SERDEPROPERTIES such as `field.delim`.
+    pub options: Properties,
+    /// How many of the last columns are partition columns.
+    pub partition_columns: usize,
+    pub buckets: Option<Buckets>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Parquet,
+    Orc,
+    Csv,
+    Json,
+    /// `USING text`: one string column, one line a row.
+    Lines,
+    /// `STORED AS TEXTFILE`.
+    HiveText,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Buckets {
+    pub count: u32,
+    pub columns: Vec<String>,
+    pub sorted_by: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub text: String,
+    /// The current database and the settings when the view was made. The text is always read under them.
+    pub database: String,
+    pub settings: Properties,
+    /// The query's own output names, one for each column of the view.
+    pub query_columns: Vec<String>,
+    pub schema_mode: SchemaMode,
+}
+
+/// What a view does when the tables under it change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SchemaMode {
+    Binding,
+    Compensation,
+    TypeEvolution,
+    Evolution,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Statistics {
+    pub bytes: u64,
+    pub rows: Option<u64>,
+}
+
+/// The text of each partition column's value, without escapes. `None` is NULL, Hive's default partition.
+pub type PartitionValues = Vec<Option<String>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Partition {
+    pub values: PartitionValues,
+    /// Only where it is not the folder that Hive's layout gives it under the table.
+    pub location: Option<String>,
+    pub statistics: Option<Statistics>,
+}
+
+impl Table {
+    pub fn storage(&self) -> Option<&Storage> {
+        match &self.body {
+            Body::Files(storage) => Some(storage),
+            Body::View(_) => None,
+        }
+    }
+
+    pub fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(|column| column.field.clone()).collect()
+    }
+
+    /// The columns that files hold, and the partition columns.
+    pub fn split_columns(&self) -> (&[Column], &[Column]) {
+        let partition_columns = self.storage().map_or(0, |storage| storage.partition_columns);
+        self.columns.split_at(self.columns.len().saturating_sub(partition_columns))
+    }
+}
+
+impl From<Field> for Column {
+    fn from(field: Field) -> Self {
+        Self { field, default: None, existing_default: None }
+    }
+}

@@ -1,0 +1,16 @@
+//! Settings that change what a statement means.
+
+use super::Zone;
+
+choice!(StoreAssignment: Ansi = "ANSI", Legacy = "LEGACY", Strict = "STRICT");
+
+settings! {
+    ANSI: bool = "spark.sql.ansi.enabled", "true", Session,
+        "Overflow and bad casts are errors. When false, they wrap or give NULL, as in Spark 3.";
+    STORE_ASSIGNMENT: StoreAssignment = "spark.sql.storeAssignmentPolicy", "ANSI", Session,
+        "Which casts an INSERT may apply: ANSI, LEGACY or STRICT.";
+    TIME_ZONE: Zone = "spark.sql.session.timeZone", "UTC", Session,
+        "The session's time zone. A server starts with the machine's.";
+    SUBSTITUTE_VARIABLES: bool = "spark.sql.variable.substitute", "true", Session,
+        "Replace `${name}` in statements.";
+}

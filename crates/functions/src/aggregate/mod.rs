@@ -1,0 +1,7 @@
+//! Aggregate functions.
+
+use crate::Function;
+
+pub(crate) fn functions() -> Vec<Function> {
+    Vec::new()
+}

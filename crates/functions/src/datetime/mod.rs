@@ -1,0 +1,7 @@
+//! Dates, timestamps and intervals.
+
+use crate::Function;
+
+pub(crate) fn functions() -> Vec<Function> {
+    Vec::new()
+}

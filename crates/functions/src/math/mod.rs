@@ -1,0 +1,7 @@
+//! Mathematical functions.
+
+use crate::Function;
+
+pub(crate) fn functions() -> Vec<Function> {
+    Vec::new()
+}

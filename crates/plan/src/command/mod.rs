@@ -1,0 +1,4 @@
+//! Statements that are neither queries nor writes.
+
+#[derive(Clone, Debug)]
+pub enum Command {}
