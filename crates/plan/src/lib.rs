@@ -1,13 +1,19 @@
 //! What the analyzer hands to the engine: logical plans, with a few nodes of our own, and typed commands.
 
 mod exchange;
+mod expand;
 mod generate;
+mod hint;
+mod shared;
 mod write;
 
 use datafusion::logical_expr::LogicalPlan;
 pub use exchange::{Distribution, Exchange};
+pub use expand::Expand;
 use firesteel_common::Field;
 pub use generate::Generate;
+pub use hint::{Hint, JoinStrategy};
+pub use shared::Shared;
 pub use write::{Write, WriteTarget};
 
 /// An analyzed statement.
