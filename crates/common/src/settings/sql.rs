@@ -3,6 +3,7 @@
 use super::Zone;
 
 choice!(StoreAssignment: Ansi = "ANSI", Legacy = "LEGACY", Strict = "STRICT");
+choice!(TimestampType: Ltz = "TIMESTAMP_LTZ", Ntz = "TIMESTAMP_NTZ");
 
 settings! {
     ANSI: bool = "spark.sql.ansi.enabled", "true", Session,
@@ -11,6 +12,8 @@ settings! {
         "Which casts an INSERT may apply: ANSI, LEGACY or STRICT.";
     TIME_ZONE: Zone = "spark.sql.session.timeZone", "UTC", Session,
         "The session's time zone. A server starts with the machine's.";
+    TIMESTAMP_TYPE: TimestampType = "spark.sql.timestampType", "TIMESTAMP_LTZ", Session,
+        "The type that the word TIMESTAMP stands for: TIMESTAMP_LTZ or TIMESTAMP_NTZ.";
     SUBSTITUTE_VARIABLES: bool = "spark.sql.variable.substitute", "true", Session,
         "Replace `${name}` in statements.";
 }
