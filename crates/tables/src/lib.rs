@@ -1,1 +1,3 @@
 //! File formats, scans, file sizing and the commit.
+
+pub mod warehouse;
