@@ -4,6 +4,7 @@ mod exchange;
 mod expand;
 mod generate;
 mod hint;
+mod recursive;
 mod shared;
 mod write;
 
@@ -13,6 +14,7 @@ pub use expand::Expand;
 use firesteel_common::Field;
 pub use generate::Generate;
 pub use hint::{Hint, JoinStrategy};
+pub use recursive::Recursive;
 pub use shared::Shared;
 pub use write::{Write, WriteTarget};
 
