@@ -63,6 +63,7 @@ impl<'a> Call<'a> {
                 function.usage
             );
         }
+        self.check_modifiers()?;
         let resolver = function.resolver.as_ref().ok_or_else(|| Error::internal(format!("{name} is only a kernel")))?;
         let label = self.label();
         let typed = resolver(self)?;

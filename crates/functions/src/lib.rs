@@ -8,6 +8,7 @@ pub mod cast;
 pub mod coercion;
 mod context;
 pub mod kernel;
+mod modifiers;
 mod registry;
 mod typed;
 
@@ -15,6 +16,7 @@ pub use call::{Call, Lambda, Modifiers, Over};
 pub use context::{Context, Mode};
 use datafusion::error::DataFusionError;
 pub use kernel::Inputs;
+pub use modifiers::Modifier;
 pub use registry::{Fails, Function, Kind, all_functions, lookup};
 pub use typed::Typed;
 

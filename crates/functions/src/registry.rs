@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use arrow::array::ArrayRef;
 use firesteel_common::{DataType, Result};
 
-use crate::{Call, FAMILIES, Inputs, Typed};
+use crate::{Call, FAMILIES, Inputs, Modifier, Typed};
 
 type Resolver = Box<dyn Fn(Call<'_>) -> Result<Typed> + Send + Sync>;
 type Kernel = Box<dyn Fn(&Inputs<'_>) -> Result<ArrayRef> + Send + Sync>;
@@ -41,6 +41,7 @@ pub struct Function {
     pub arity: RangeInclusive<usize>,
     /// The names of its parameters, where Spark allows `name => value`.
     pub parameters: &'static [&'static str],
+    pub takes: &'static [Modifier],
     pub fails: Fails,
     pub volatile: bool,
     /// The arguments as the reference shows them: `str, pos[, len]`.
@@ -94,6 +95,7 @@ impl Function {
             kind,
             arity: 0..=usize::MAX,
             parameters: &[],
+            takes: &[],
             fails: Fails::InAnyMode,
             volatile: false,
             usage: "",
@@ -117,6 +119,11 @@ impl Function {
     #[must_use]
     pub fn parameters(self, parameters: &'static [&'static str]) -> Self {
         Self { parameters, ..self }
+    }
+
+    #[must_use]
+    pub fn takes(self, takes: &'static [Modifier]) -> Self {
+        Self { takes, ..self }
     }
 
     #[must_use]

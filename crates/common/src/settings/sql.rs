@@ -4,6 +4,7 @@ use super::Zone;
 
 choice!(StoreAssignment: Ansi = "ANSI", Legacy = "LEGACY", Strict = "STRICT");
 choice!(TimestampType: Ltz = "TIMESTAMP_LTZ", Ntz = "TIMESTAMP_NTZ");
+choice!(DuplicateKeys: Exception = "EXCEPTION", LastWin = "LAST_WIN");
 
 settings! {
     ANSI: bool = "spark.sql.ansi.enabled", "true", Session,
@@ -14,6 +15,10 @@ settings! {
         "The session's time zone. A server starts with the machine's.";
     TIMESTAMP_TYPE: TimestampType = "spark.sql.timestampType", "TIMESTAMP_LTZ", Session,
         "The type that the word TIMESTAMP stands for: TIMESTAMP_LTZ or TIMESTAMP_NTZ.";
+    DUPLICATE_MAP_KEYS: DuplicateKeys = "spark.sql.mapKeyDedupPolicy", "EXCEPTION", Session,
+        "What a repeated key in a new map does: EXCEPTION or LAST_WIN.";
+    LEGACY_SIZE_OF_NULL: bool = "spark.sql.legacy.sizeOfNull", "true", Session,
+        "With ANSI mode off, `size(NULL)` is -1.";
     SUBSTITUTE_VARIABLES: bool = "spark.sql.variable.substitute", "true", Session,
         "Replace `${name}` in statements.";
 }

@@ -143,7 +143,7 @@ fn write_fields(value: i64, first: IntervalUnit, last: IntervalUnit, out: &mut S
 
 /// The three independent parts of a calendar interval.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Parts {
+pub(crate) struct Parts {
     pub months: i32,
     pub days: i32,
     pub micros: i64,

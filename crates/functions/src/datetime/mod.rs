@@ -6,7 +6,7 @@ mod difference;
 pub mod interval;
 mod interval_math;
 pub mod literal;
-mod shift;
+pub(crate) mod shift;
 pub mod text;
 pub mod zone;
 

@@ -101,7 +101,7 @@ fn add_calendar_to_date(inputs: &Inputs<'_>, sign: i64) -> Result<ArrayRef> {
     })
 }
 
-fn add_parts(start: i64, parts: Parts, sign: i64, zone: Zone) -> Option<i64> {
+pub(crate) fn add_parts(start: i64, parts: Parts, sign: i64, zone: Zone) -> Option<i64> {
     let moved = add_months(start, i64::from(parts.months) * sign, zone)?;
     add_days(moved, i64::from(parts.days) * sign, zone)?.checked_add(parts.micros * sign)
 }
