@@ -1,1 +1,3 @@
 //! The optimizer, operators, and the sharing of memory and CPU.
+
+pub mod sharing;

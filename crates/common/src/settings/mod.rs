@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 
+pub use foreign::FIXED;
 pub use value::{Bytes, Choice, Millis, Seconds, Value};
 pub use zone::Zone;
 
@@ -108,7 +109,7 @@ impl Settings {
     /// The text of any key: what was set, or else its default.
     pub fn text(&self, key: &str) -> Option<&str> {
         let default = || row(key).map(|row| row.default).filter(|default| !default.is_empty());
-        self.0.get(key).map(String::as_str).or_else(default)
+        self.0.get(key).map(String::as_str).or_else(default).or_else(|| foreign::only_value(key))
     }
 
     /// The keys that were set, in order.
