@@ -7,9 +7,11 @@ mod call;
 pub mod cast;
 pub mod coercion;
 mod context;
+pub mod decimal;
 pub mod kernel;
 mod modifiers;
 mod registry;
+mod session;
 mod typed;
 
 pub use call::{Call, Lambda, Modifiers, Over};
@@ -29,6 +31,7 @@ const FAMILIES: &[fn() -> Vec<Function>] = &[
     document::functions,
     math::functions,
     operator::functions,
+    session::functions,
     string::functions,
     window::functions,
 ];

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use arrow::array::ArrayRef;
 use firesteel_common::{DataType, Result};
 
+use crate::kernel::Options;
 use crate::{Call, FAMILIES, Inputs, Modifier, Typed};
 
 type Resolver = Box<dyn Fn(Call<'_>) -> Result<Typed> + Send + Sync>;
@@ -26,11 +27,13 @@ pub enum Kind {
 }
 
 /// Whether a kernel can fail on some row. One that can is never run on rows that an AND, OR or CASE rules out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Fails {
     Never,
     InAnsiMode,
     InAnyMode,
+    /// It depends on the types as well.
+    If(fn(&Options) -> bool),
 }
 
 pub struct Function {

@@ -11,6 +11,8 @@ settings! {
         "Overflow and bad casts are errors. When false, they wrap or give NULL, as in Spark 3.";
     STORE_ASSIGNMENT: StoreAssignment = "spark.sql.storeAssignmentPolicy", "ANSI", Session,
         "Which casts an INSERT may apply: ANSI, LEGACY or STRICT.";
+    DECIMAL_PRECISION_LOSS: bool = "spark.sql.decimalOperations.allowPrecisionLoss", "true", Session,
+        "A decimal result past 38 digits gives up fractional digits. When false, it keeps them and may overflow.";
     TIME_ZONE: Zone = "spark.sql.session.timeZone", "UTC", Session,
         "The session's time zone. A server starts with the machine's.";
     TIMESTAMP_TYPE: TimestampType = "spark.sql.timestampType", "TIMESTAMP_LTZ", Session,

@@ -1,5 +1,6 @@
 //! How a row's kernel becomes a DataFusion expression, and what it is given when it runs.
 
+mod numbers;
 mod rows;
 
 use std::any::Any;
@@ -16,6 +17,8 @@ use datafusion::logical_expr::{
 };
 use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Error, Result};
+pub(crate) use numbers::with_integer;
+pub use numbers::{Number, map_numbers, map_values, open};
 pub use rows::{Column, Output, Row};
 
 use crate::{Context, Fails, Function, Mode, Typed, external};
@@ -95,6 +98,7 @@ impl Udf {
             Fails::Never => false,
             Fails::InAnsiMode => self.options.mode == Mode::Ansi,
             Fails::InAnyMode => true,
+            Fails::If(can_fail) => can_fail(&self.options),
         }
     }
 

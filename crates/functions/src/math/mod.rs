@@ -1,7 +1,17 @@
 //! Mathematical functions.
 
+mod bucket;
+mod radix;
+mod random;
+mod real;
+mod round;
+
+pub use random::XorShift;
+pub(crate) use round::clear_rounding;
+
 use crate::Function;
 
 pub(crate) fn functions() -> Vec<Function> {
-    Vec::new()
+    let files = [bucket::functions, radix::functions, random::functions, real::functions, round::functions];
+    files.iter().flat_map(|file| file()).collect()
 }
