@@ -91,6 +91,14 @@ impl<'a> Call<'a> {
         Ok(self)
     }
 
+    /// Fills in the optional arguments that were left out. `defaults` are those of the row's last parameters.
+    #[must_use]
+    pub fn with_defaults(mut self, defaults: &[Typed]) -> Self {
+        let missing = self.function.arity.end().saturating_sub(self.args.len());
+        self.args.extend_from_slice(&defaults[defaults.len().saturating_sub(missing)..]);
+        self
+    }
+
     /// Implicitly casts one argument.
     pub fn expect_at(&mut self, index: usize, to: &DataType) -> Result<()> {
         if self.args[index].data_type != *to {
@@ -115,6 +123,12 @@ impl<'a> Call<'a> {
     /// The row's kernel over the arguments.
     pub fn run(self, returns: DataType) -> Result<Typed> {
         kernel::apply(self.function, self.args, returns, self.context)
+    }
+
+    /// As [`Call::run`], with a label that shows the defaults that were filled in.
+    pub fn run_labelled(self, returns: DataType) -> Result<Typed> {
+        let label = self.label();
+        Ok(self.run(returns)?.with_label(label))
     }
 
     /// An aggregate under this call's DISTINCT, FILTER and OVER.

@@ -56,7 +56,6 @@ pub const FIXED: &[(&str, &str)] = &[
     ("spark.sql.readSideCharPadding", "true"),
     ("spark.sql.sources.default", "parquet"),
     ("spark.sql.sources.partitionColumnTypeInference.enabled", "true"),
-    ("spark.sql.timestampType", "TIMESTAMP_LTZ"),
 ];
 
 /// The one class in `spark.sql.extensions` whose work Firesteel does by itself.

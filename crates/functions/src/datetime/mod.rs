@@ -2,21 +2,41 @@
 
 pub mod arithmetic;
 pub mod calendar;
+mod convert;
+mod current;
 mod difference;
+mod extract;
+mod formatting;
 pub mod interval;
 mod interval_math;
 pub mod literal;
+mod make;
+pub mod pattern;
 pub(crate) mod shift;
 pub mod text;
+mod trunc;
 pub mod zone;
 
 use firesteel_common::settings::{Zone, sql};
 use firesteel_common::{DataType, Error, Result, error};
 
-use crate::{Context, Function, Inputs, Mode};
+use crate::{Call, Context, Function, Inputs, Mode};
 
 pub(crate) fn functions() -> Vec<Function> {
-    [difference::functions, interval_math::functions, shift::functions].iter().flat_map(|file| file()).collect()
+    [
+        convert::functions,
+        current::functions,
+        difference::functions,
+        extract::functions,
+        formatting::functions,
+        interval_math::functions,
+        make::functions,
+        shift::functions,
+        trunc::functions,
+    ]
+    .iter()
+    .flat_map(|file| file())
+    .collect()
 }
 
 /// The type that the word TIMESTAMP stands for in this session.
@@ -46,6 +66,20 @@ fn clock(inputs: &Inputs<'_>, index: usize) -> Zone {
 #[inline]
 fn or_fail<T>(inputs: &Inputs<'_>, value: Option<T>, error: impl FnOnce() -> Error) -> Result<Option<T>> {
     if value.is_none() && inputs.options.mode != Mode::Try { Err(error()) } else { Ok(value) }
+}
+
+/// Casts an argument to TIMESTAMP, unless it is a TIMESTAMP_NTZ. Gives its type.
+fn expect_timestamp(call: &mut Call<'_>, index: usize) -> Result<DataType> {
+    if !matches!(call.args[index].data_type, DataType::Timestamp | DataType::TimestampNtz) {
+        call.expect_at(index, &default_timestamp_type(call.context))?;
+    }
+    Ok(call.args[index].data_type.clone())
+}
+
+fn zone_by_id(id: &str) -> Result<Zone> {
+    Zone::from_id(id).ok_or_else(|| {
+        error!("INVALID_TIMEZONE", "'{id}' is not a time zone. Give a region such as Asia/Shanghai, or an offset.")
+    })
 }
 
 fn out_of_range() -> Error {

@@ -3,14 +3,17 @@
 use arrow::array::ArrayRef;
 use arrow::datatypes::IntervalMonthDayNano;
 use firesteel_common::settings::Zone;
-use firesteel_common::{DataType, Result, error};
+use firesteel_common::{DataType, Result, bail, error};
 
 use super::arithmetic::fold;
-use super::calendar::{self, MICROS_PER_DAY};
+use super::calendar::{
+    self, Date, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, WEEKDAY_NAMES,
+};
 use super::interval::Parts;
 use super::zone::Local;
-use super::{clock, or_fail, out_of_range};
+use super::{clock, expect_timestamp, or_fail, out_of_range};
 use crate::cast::cast;
+use crate::kernel::Compiled;
 use crate::{Call, Fails, Function, Inputs, Mode, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -30,7 +33,90 @@ pub(super) fn functions() -> Vec<Function> {
             add_to_date(inputs, 1)
         })
         .doc("start_date, num_months", "The date `num_months` later, or the last day of a month too short for it."),
+        Function::scalar("timestampadd", 3..=3, |mut call| {
+            Unit::of(&call)?;
+            call.expect_at(1, &DataType::Long)?;
+            let returns = expect_timestamp(&mut call, 2)?;
+            call.run(returns)
+        })
+        .kernel(add_units)
+        .doc("unit, quantity, timestamp", "The timestamp that is `quantity` units later."),
+        Function::simple("last_day", [DataType::Date], DataType::Date, |inputs| {
+            inputs.map(|(days,): (i32,)| {
+                let date = Date::of(days.into());
+                Ok(Some(days.wrapping_add((date.month_length() - date.day) as i32)))
+            })
+        })
+        .fails(Fails::Never)
+        .doc("date", "The last day of the date's month."),
+        Function::simple("next_day", [DataType::Date, DataType::String], DataType::Date, next_day)
+            .fails(Fails::InAnsiMode)
+            .doc(
+                "start_date, day_of_week",
+                "The first date after `start_date` on a weekday such as 'TU' or 'Tuesday'.",
+            ),
     ]
+}
+
+/// A unit of `timestampadd` and `timestampdiff`.
+#[derive(Clone, Copy)]
+pub(super) enum Unit {
+    Months(i64),
+    Days(i64),
+    Micros(i64),
+}
+
+impl Unit {
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_uppercase().as_str() {
+            "YEAR" => Self::Months(12),
+            "QUARTER" => Self::Months(3),
+            "MONTH" => Self::Months(1),
+            "WEEK" => Self::Days(7),
+            "DAY" | "DAYOFYEAR" => Self::Days(1),
+            "HOUR" => Self::Micros(MICROS_PER_HOUR),
+            "MINUTE" => Self::Micros(MICROS_PER_MINUTE),
+            "SECOND" => Self::Micros(MICROS_PER_SECOND),
+            "MILLISECOND" => Self::Micros(1000),
+            "MICROSECOND" => Self::Micros(1),
+            _ => bail!("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "{name} is not a unit. Give YEAR to MICROSECOND."),
+        })
+    }
+
+    /// The unit in a call's first argument.
+    pub fn of(call: &Call<'_>) -> Result<Self> {
+        let constant = call.args[0].constant()?;
+        Self::named(constant.as_ref().and_then(|unit| unit.try_as_str().flatten()).unwrap_or(&call.args[0].label))
+    }
+}
+
+fn add_units(inputs: &Inputs<'_>) -> Result<ArrayRef> {
+    let (zone, mut units) = (clock(inputs, 2), Compiled::new(inputs, Unit::named));
+    inputs.map(|(unit, quantity, start): (&str, i64, i64)| {
+        let times = |size: i64| i32::try_from(quantity.checked_mul(size)?).ok().map(i64::from);
+        let moved = match *units.get(unit)? {
+            Unit::Months(size) => times(size).and_then(|months| add_months(start, months, zone)),
+            Unit::Days(size) => times(size).and_then(|days| add_days(start, days, zone)),
+            Unit::Micros(size) => quantity.checked_mul(size).and_then(|micros| add_micros(start, micros, 1, zone)),
+        };
+        or_fail(inputs, moved, out_of_range)
+    })
+}
+
+fn next_day(inputs: &Inputs<'_>) -> Result<ArrayRef> {
+    let mut weekdays = Compiled::new(inputs, |given: &str| {
+        let is_given = |name: &&str| [&name[..2], &name[..3], name].iter().any(|form| form.eq_ignore_ascii_case(given));
+        Ok(WEEKDAY_NAMES.iter().position(is_given))
+    });
+    inputs.map(|(start, name): (i32, &str)| match *weekdays.get(name)? {
+        Some(wanted) => {
+            let ahead = (wanted as i64 - calendar::weekday(start.into()) - 1).rem_euclid(7) + 1;
+            Ok(Some(start.wrapping_add(ahead as i32)))
+        }
+        None => {
+            inputs.fail(|| error!("ILLEGAL_DAY_OF_WEEK", "'{name}' is not a day of the week. Write MO, MON or MONDAY."))
+        }
+    })
 }
 
 fn resolve_days(mut call: Call<'_>) -> Result<Typed> {
@@ -47,7 +133,8 @@ fn resolve_days(mut call: Call<'_>) -> Result<Typed> {
         }
         _ => return Err(call.wrong_type(1, "INT, SMALLINT or TINYINT")),
     };
-    call.run(DataType::Date).map(fold)
+    let label = call.label_as(call.function.name);
+    Ok(fold(call.run(DataType::Date)?).with_label(label))
 }
 
 fn add_interval(inputs: &Inputs<'_>, sign: i64) -> Result<ArrayRef> {
@@ -61,10 +148,9 @@ fn add_interval(inputs: &Inputs<'_>, sign: i64) -> Result<ArrayRef> {
         (_, DataType::YearMonthInterval(..)) => {
             inputs.map(|(start, months): (i64, i32)| checked(add_months(start, i64::from(months) * sign, zone)))
         }
-        (_, DataType::DayTimeInterval(..)) => inputs.map(|(start, micros): (i64, i64)| {
-            let moved = add_days(start, micros / MICROS_PER_DAY * sign, zone);
-            checked(moved.and_then(|moved| moved.checked_add(micros % MICROS_PER_DAY * sign)))
-        }),
+        (_, DataType::DayTimeInterval(..)) => {
+            inputs.map(|(start, micros): (i64, i64)| checked(add_micros(start, micros, sign, zone)))
+        }
         _ => inputs.map(|(start, by): (i64, IntervalMonthDayNano)| checked(add_parts(start, by.into(), sign, zone))),
     }
 }
@@ -104,6 +190,11 @@ fn add_calendar_to_date(inputs: &Inputs<'_>, sign: i64) -> Result<ArrayRef> {
 pub(crate) fn add_parts(start: i64, parts: Parts, sign: i64, zone: Zone) -> Option<i64> {
     let moved = add_months(start, i64::from(parts.months) * sign, zone)?;
     add_days(moved, i64::from(parts.days) * sign, zone)?.checked_add(parts.micros * sign)
+}
+
+/// Whole days move the zone's clock, and the rest moves the instant.
+fn add_micros(start: i64, micros: i64, sign: i64, zone: Zone) -> Option<i64> {
+    add_days(start, micros / MICROS_PER_DAY * sign, zone)?.checked_add(micros % MICROS_PER_DAY * sign)
 }
 
 /// Keeps the time on the zone's clock, as [`add_days`] does.

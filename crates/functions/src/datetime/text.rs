@@ -99,6 +99,13 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// Skips `word`, in any ASCII case, if the text starts with it.
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let rest = self.0.split_at_checked(word.len()).filter(|(start, _)| start.eq_ignore_ascii_case(word));
+        rest.map(|(_, rest)| self.0 = rest).is_some()
+    }
+
     /// -1 after a minus, and 1 after a plus or nothing.
     pub fn sign(&mut self) -> i64 {
         if !self.eat(b'+') && self.eat(b'-') { -1 } else { 1 }

@@ -1,5 +1,6 @@
 //! How a row's kernel becomes a DataFusion expression, and what it is given when it runs.
 
+mod compiled;
 mod numbers;
 mod rows;
 
@@ -10,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType as Arrow;
+pub use compiled::Compiled;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{
