@@ -1,3 +1,6 @@
 //! File formats, scans, file sizing and the commit.
 
+pub mod format;
+pub mod scan;
 pub mod warehouse;
+pub mod write;

@@ -1,8 +1,9 @@
 //! Settings of tables and their files.
 
-use super::Seconds;
+use super::{Bytes, Seconds};
 
 choice!(PartitionOverwrite: Static = "STATIC", Dynamic = "DYNAMIC");
+choice!(Rebase: Corrected = "CORRECTED", Legacy = "LEGACY", Exception = "EXCEPTION");
 
 settings! {
     WAREHOUSE: String = "spark.sql.warehouse.dir", "spark-warehouse", Server,
@@ -15,4 +16,26 @@ settings! {
         "How long a dropped table stays in the trash, for UNDROP TABLE.";
     PARTITION_OVERWRITE: PartitionOverwrite = "spark.sql.sources.partitionOverwriteMode", "STATIC", Session,
         "STATIC: INSERT OVERWRITE replaces every partition that it names. DYNAMIC: only those that get rows.";
+    TARGET_SIZE: Bytes = "firesteel.files.targetSize", "128m", Session,
+        "The size of the files that a write makes. If only advisoryPartitionSizeInBytes is set, that counts instead.";
+    MAX_RECORDS_PER_FILE: i64 = "spark.sql.files.maxRecordsPerFile", "0", Session,
+        "The most rows that a write puts in one file. 0 is no limit.";
+    GATHER_BEFORE_WRITE: bool = "spark.sql.optimizer.insertRepartitionBeforeWrite.enabled", "true", Session,
+        "A write gathers each partition's rows into files of the target size. When false, each task writes its own.";
+    GATHER_WITHOUT_SHUFFLE: bool = "spark.sql.optimizer.insertRepartitionBeforeWriteIfNoShuffle.enabled", "true", Session,
+        "When false, a write gathers rows only if its query joins, aggregates or sorts.";
+    INFER_PARTITION_TYPES: bool = "spark.sql.sources.partitionColumnTypeInference.enabled", "true", Session,
+        "Partition columns that are found from folder names get numeric and date types. When false, they are strings.";
+    PARQUET_CODEC: String = "spark.sql.parquet.compression.codec", "snappy", Session,
+        "For Parquet tables without a `compression` option: none, snappy, gzip, brotli, lz4, lz4_raw or zstd.";
+    PARQUET_MERGE_SCHEMA: bool = "spark.sql.parquet.mergeSchema", "false", Session,
+        "Take the columns of a Parquet folder from all its files, not from the first.";
+    PARQUET_BINARY_AS_STRING: bool = "spark.sql.parquet.binaryAsString", "false", Session,
+        "Infer STRING for Parquet byte arrays that have no annotation, as Impala writes them.";
+    PARQUET_INFER_NTZ: bool = "spark.sql.parquet.inferTimestampNTZ.enabled", "true", Session,
+        "Infer TIMESTAMP_NTZ for Parquet timestamps that are not adjusted to UTC.";
+    PARQUET_DATETIME_REBASE: Rebase = "spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED", Session,
+        "The calendar of old dates in files that Spark did not write: CORRECTED, LEGACY (Julian) or EXCEPTION.";
+    PARQUET_INT96_REBASE: Rebase = "spark.sql.parquet.int96RebaseModeInRead", "CORRECTED", Session,
+        "The same for INT96 timestamps.";
 }

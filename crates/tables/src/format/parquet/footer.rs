@@ -1,0 +1,225 @@
+//! A Parquet file's footer, and the cache that keeps the footers used last.
+
+use std::io::BufReader;
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::UInt64Array;
+use arrow::datatypes::{DataType as Arrow, FieldRef, Schema, TimeUnit};
+use bytes::Bytes;
+use firesteel_common::settings::Zone;
+use firesteel_common::settings::files::Rebase;
+use firesteel_common::{Error, Field, Result, error};
+use hashlink::LruCache;
+use itertools::Itertools;
+use object_store::ObjectMeta;
+use parking_lot::Mutex;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{SortOrder, Type as Physical};
+use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::ColumnDescPtr;
+
+use crate::format::calendar::Calendar;
+use crate::format::conform::{ColumnNames, INT96_ZONE, can_read, conform, mismatch};
+use crate::format::{Bounds, InputFile, InputReader, Summary, spark_schema};
+
+pub const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
+
+const CACHE_BYTES: usize = 64 << 20;
+
+/// Enough for a page's header, which is all that is read through a stream.
+const HEADER_BYTES: usize = 256;
+
+static CACHE: LazyLock<Mutex<Cache>> =
+    LazyLock::new(|| Mutex::new(Cache { footers: LruCache::new_unbounded(), bytes: 0 }));
+
+struct Cache {
+    footers: LruCache<object_store::path::Path, Arc<Footer>>,
+    bytes: usize,
+}
+
+pub struct Footer {
+    pub arrow: ArrowReaderMetadata,
+    /// For each column of the file, the first of its leaves.
+    pub first_leaves: Vec<usize>,
+    names: ColumnNames,
+    /// The file's size, time and tag when this was read.
+    identity: ObjectMeta,
+    bytes: usize,
+}
+
+impl Footer {
+    pub fn of(file: &InputFile) -> Result<Arc<Self>> {
+        let cached = CACHE.lock().footers.get(&file.meta().location).cloned();
+        if let Some(footer) = cached.filter(|footer| footer.identity == *file.meta()) {
+            return Ok(footer);
+        }
+        let footer = Arc::new(Self::read(file).map_err(|error| unreadable_footer(file, error))?);
+        let mut cache = CACHE.lock();
+        let stale = cache.footers.insert(file.meta().location.clone(), Arc::clone(&footer));
+        cache.bytes = cache.bytes + footer.bytes - stale.map_or(0, |stale| stale.bytes);
+        while cache.bytes > CACHE_BYTES
+            && let Some((_, oldest)) = cache.footers.remove_lru()
+        {
+            cache.bytes -= oldest.bytes;
+        }
+        Ok(footer)
+    }
+
+    fn read(file: &InputFile) -> Result<Self> {
+        let metadata = Arc::new(ParquetMetaDataReader::new().parse_and_finish(file)?);
+        let schema = metadata.file_metadata().schema_descr();
+        let mut leaves = schema.columns().iter();
+        let mut first_leaves = Vec::new();
+        // Spark goes by Parquet's own types, so an Arrow schema in the footer is not used.
+        let plain = parquet_to_arrow_schema(schema, None)?;
+        let fields = plain.fields().iter().map(|field| {
+            first_leaves.push(schema.num_columns() - leaves.len());
+            as_decoded(field, &mut leaves)
+        });
+        let decoded = Arc::new(Schema::new(fields.collect_vec()));
+        Ok(Self {
+            names: ColumnNames::new(decoded.fields().iter().map(|field| field.name().as_str())),
+            bytes: metadata.memory_size() + 400 * schema.num_columns() + 500,
+            arrow: ArrowReaderMetadata::try_new(Arc::clone(&metadata), ArrowReaderOptions::new().with_schema(decoded))?,
+            first_leaves,
+            identity: file.meta().clone(),
+        })
+    }
+
+    pub fn row_groups(&self) -> &[RowGroupMetaData] {
+        self.arrow.metadata().row_groups()
+    }
+
+    /// The position of the file's column that holds `field`, if it has one. Fails if its type does not fit.
+    pub fn find(&self, file: &InputFile, field: &Field) -> Result<Option<usize>> {
+        let position = self.names.find(file, &field.name)?;
+        match position.map(|position| self.arrow.schema().field(position).data_type()) {
+            Some(stored) if !can_read(stored, &field.data_type) => {
+                Err(mismatch("FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH", file, stored, field))
+            }
+            _ => Ok(position),
+        }
+    }
+
+    pub fn spark_schema(&self) -> Option<Vec<Field>> {
+        spark_schema::from_json(self.property(SPARK_SCHEMA_KEY)?)
+    }
+
+    /// The calendar that Spark marked the file with, or else `otherwise`.
+    pub fn calendar(&self, otherwise: Calendar) -> Calendar {
+        let Some(version) = self.property(spark_schema::VERSION_KEY) else { return otherwise };
+        let mode = |first_corrected, mark| match version < first_corrected || self.property(mark).is_some() {
+            true => Rebase::Legacy,
+            false => Rebase::Corrected,
+        };
+        Calendar {
+            datetimes: mode("3.0.0", "org.apache.spark.legacyDateTime"),
+            int96: mode("3.1.0", "org.apache.spark.legacyINT96"),
+            zone: self.property("org.apache.spark.timeZone").and_then(Zone::from_id).unwrap_or(otherwise.zone),
+        }
+    }
+
+    fn property(&self, key: &str) -> Option<&str> {
+        let properties = self.arrow.metadata().file_metadata().key_value_metadata()?;
+        properties.iter().find(|pair| pair.key == key).map(|pair| pair.value.as_deref().unwrap_or_default())
+    }
+
+    pub fn summarize<'a>(
+        &self,
+        file: &InputFile,
+        fields: impl Iterator<Item = &'a Field>,
+        calendar: &Calendar,
+    ) -> Result<Summary> {
+        // A column of the wrong type fails the query only if its rows are read.
+        let bounds = |field| match self.find(file, field) {
+            Ok(Some(position)) => self.bounds(position, field, calendar),
+            _ => Ok(Bounds::default()),
+        };
+        let rows = self.row_groups().iter().map(|group| group.num_rows().max(0).cast_unsigned());
+        Ok(Summary { rows: UInt64Array::from_iter_values(rows), columns: fields.map(bounds).try_collect()? })
+    }
+
+    fn bounds(&self, position: usize, field: &Field, calendar: &Calendar) -> Result<Bounds> {
+        let (stored, leaf) = (self.arrow.schema().field(position), self.first_leaves[position]);
+        if stored.data_type().is_nested() {
+            return Ok(Bounds::default());
+        }
+        let converter = StatisticsConverter::from_column_index(leaf, stored, self.arrow.parquet_schema())?
+            .with_missing_null_counts_as_zero(false);
+        let mut bounds =
+            Bounds { nulls: Some(converter.row_group_null_counts(self.row_groups())?), ..Bounds::default() };
+        if self.has_sound_bounds(leaf) {
+            let conformed = |array| conform(&array, &field.data_type, calendar).ok();
+            bounds.min = conformed(converter.row_group_mins(self.row_groups())?);
+            if !stored.data_type().is_floating() {
+                bounds.max = conformed(converter.row_group_maxes(self.row_groups())?);
+            }
+        }
+        Ok(bounds)
+    }
+
+    /// Old writers compared everything as signed bytes or signed numbers, and some let NaN spoil a minimum.
+    fn has_sound_bounds(&self, leaf: usize) -> bool {
+        use parquet::file::statistics::Statistics::{Double, Float};
+        let column = self.arrow.parquet_schema().column(leaf);
+        let always_signed = column.sort_order() == SortOrder::SIGNED
+            && !matches!(column.physical_type(), Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY);
+        let mut statistics = self.row_groups().iter().filter_map(|group| group.column(leaf).statistics());
+        column.physical_type() != Physical::INT96
+            && statistics.all(|statistics| match statistics {
+                Float(floats) => floats.min_opt().is_none_or(|min| !min.is_nan()),
+                Double(doubles) => doubles.min_opt().is_none_or(|min| !min.is_nan()),
+                other => always_signed || !other.is_min_max_deprecated() || other.min_bytes_opt().is_none(),
+            })
+    }
+}
+
+/// `field` with the types that its `leaves` are decoded into: string views, and INT96 as microseconds.
+fn as_decoded(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> FieldRef {
+    let data_type = match field.data_type() {
+        Arrow::List(element) => Arrow::List(as_decoded(element, leaves)),
+        Arrow::Map(entries, sorted) => Arrow::Map(as_decoded(entries, leaves), *sorted),
+        Arrow::Struct(fields) => Arrow::Struct(fields.iter().map(|field| as_decoded(field, leaves)).collect()),
+        leaf => match (leaves.next().map(|column| column.physical_type()), leaf) {
+            (Some(Physical::INT96), Arrow::Timestamp(..)) => {
+                Arrow::Timestamp(TimeUnit::Microsecond, Some(INT96_ZONE.into()))
+            }
+            (_, Arrow::Utf8) => Arrow::Utf8View,
+            _ => return Arc::clone(field),
+        },
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+fn unreadable_footer(file: &InputFile, error: Error) -> Error {
+    if error.class().starts_with("FAILED_READ_FILE") {
+        return error;
+    }
+    error!(
+        "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER",
+        "{} is truncated, or is not a Parquet file ({}). Replace the file or remove it.",
+        file.path(),
+        error.message()
+    )
+}
+
+impl Length for InputFile {
+    fn len(&self) -> u64 {
+        self.size()
+    }
+}
+
+impl ChunkReader for InputFile {
+    type T = BufReader<InputReader>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::with_capacity(HEADER_BYTES, self.reader_at(start)))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<Bytes> {
+        Ok(self.read_at(start, length as u64)?)
+    }
+}

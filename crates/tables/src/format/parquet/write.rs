@@ -1,0 +1,177 @@
+//! Writes Parquet files with the physical types and the footer that Spark gives its own.
+
+use std::io;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
+use arrow::datatypes::{
+    DataType as Arrow, Field as ArrowField, Int32Type, IntervalYearMonthType, Schema, SchemaRef, TimeUnit,
+};
+use datafusion::common::hash_utils::{RandomState, create_hashes};
+use firesteel_common::{DataType, Error, Field, Result, SPARK_VERSION, VERSION};
+use itertools::Itertools;
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::Compression;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{ColumnPath, TypePtr};
+
+use super::footer::SPARK_SCHEMA_KEY;
+use crate::format::compression::unknown_codec;
+use crate::format::conform::{convert, map_leaves, structure};
+use crate::format::{Assembler, Block, Encoder, spark_schema};
+
+/// How many of a row group's first values decide whether a column gets a dictionary.
+const SAMPLE_ROWS: usize = 16_384;
+
+/// A codec, and what it adds to a file's name.
+pub fn compression(name: &str) -> Result<(Compression, &'static str)> {
+    Ok(match name.to_ascii_lowercase().as_str() {
+        "none" | "uncompressed" => (Compression::UNCOMPRESSED, ""),
+        "snappy" => (Compression::SNAPPY, ".snappy"),
+        "gzip" => (Compression::GZIP(Default::default()), ".gz"),
+        "brotli" => (Compression::BROTLI(Default::default()), ".br"),
+        "lz4" => (Compression::LZ4, ".lz4hadoop"),
+        "lz4_raw" => (Compression::LZ4_RAW, ".lz4raw"),
+        "zstd" => (Compression::ZSTD(parquet::basic::ZstdLevel::try_new(3)?), ".zstd"),
+        _ => return Err(unknown_codec(name, "none, snappy, gzip, brotli, lz4, lz4_raw, zstd")),
+    })
+}
+
+pub struct ParquetEncoder {
+    fields: Vec<Field>,
+    /// The columns in the types that [`stored`] gives them.
+    schema: SchemaRef,
+    parquet_schema: TypePtr,
+    compression: (Compression, &'static str),
+}
+
+impl ParquetEncoder {
+    pub fn new(fields: &[Field], compression: (Compression, &'static str)) -> Result<Self> {
+        let stored_field = |field: &Field| {
+            let array = stored(&new_empty_array(&field.data_type.to_arrow()), &field.data_type)?;
+            Ok::<_, Error>(ArrowField::new(&field.name, array.data_type().clone(), true))
+        };
+        let schema = Arc::new(Schema::new(fields.iter().map(stored_field).collect::<Result<Vec<_>>>()?));
+        let converter = ArrowSchemaConverter::new().with_coerce_types(true).schema_root("spark_schema");
+        let parquet_schema = converter.convert(&schema)?.root_schema_ptr();
+        Ok(Self { fields: fields.to_vec(), schema, parquet_schema, compression })
+    }
+
+    fn writer<W: io::Write + Send>(
+        &self,
+        out: W,
+        properties: WriterPropertiesBuilder,
+    ) -> Result<SerializedFileWriter<W>> {
+        Ok(SerializedFileWriter::new(out, Arc::clone(&self.parquet_schema), Arc::new(properties.build()))?)
+    }
+}
+
+impl Encoder for ParquetEncoder {
+    fn extension(&self) -> String {
+        format!("{}.parquet", self.compression.1)
+    }
+
+    fn encode(&self, batches: &[RecordBatch]) -> Result<Block> {
+        let mut properties = WriterProperties::builder().set_compression(self.compression.0).set_write_batch_size(4096);
+        for (index, field) in self.fields.iter().enumerate() {
+            if !gains_from_dictionary(batches.iter().map(|batch| batch.column(index)))? {
+                properties = properties.set_column_dictionary_enabled(ColumnPath::new(vec![field.name.clone()]), false);
+            }
+        }
+        let factory = ArrowRowGroupWriterFactory::new(&self.writer(io::sink(), properties)?, Arc::clone(&self.schema));
+        let mut writers = factory.create_column_writers(0)?.into_iter();
+        let mut chunks = Vec::new();
+        // A column at a time, so that its dictionary stays in the processor's cache.
+        for (index, field) in self.fields.iter().enumerate() {
+            let mut leaf_writers = Vec::new();
+            for batch in batches {
+                let leaves = compute_leaves(self.schema.field(index), &stored(batch.column(index), &field.data_type)?)?;
+                leaf_writers.extend(writers.by_ref().take(leaves.len() - leaf_writers.len()));
+                leaf_writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
+            }
+            for writer in leaf_writers {
+                chunks.push(writer.close()?);
+            }
+        }
+        Ok(Block::new(chunks.iter().map(|chunk| chunk.close().bytes_written as usize).sum(), chunks))
+    }
+
+    fn begin_file(&self) -> Result<Box<dyn Assembler>> {
+        let footer = vec![
+            KeyValue::new(spark_schema::VERSION_KEY.to_owned(), SPARK_VERSION.to_owned()),
+            KeyValue::new(SPARK_SCHEMA_KEY.to_owned(), spark_schema::to_json(&self.fields)),
+        ];
+        // Java's reader ignores the statistics of strings unless it can parse this.
+        let created_by = format!("firesteel version {VERSION} (build parquet-rs)");
+        let properties = WriterProperties::builder().set_created_by(created_by).set_key_value_metadata(Some(footer));
+        Ok(Box::new(ParquetFile(self.writer(Vec::new(), properties)?)))
+    }
+}
+
+/// `array` in the types that the library writes as Spark would.
+fn stored(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    map_leaves(array, data_type, &|leaf, data_type| match data_type {
+        DataType::YearMonthInterval(..) => {
+            Ok(Arc::new(leaf.as_primitive::<IntervalYearMonthType>().reinterpret_cast::<Int32Type>()))
+        }
+        DataType::Time(_) => convert(leaf, &Arrow::Time64(TimeUnit::Microsecond)),
+        DataType::Variant => {
+            let parts = leaf.as_struct();
+            let required = |name, index| (name, Arc::clone(parts.column(index)), false);
+            Ok(Arc::new(structure(vec![required("value", 1), required("metadata", 0)], parts)?))
+        }
+        _ => Ok(Arc::clone(leaf)),
+    })
+}
+
+/// Whether keys and a dictionary would be smaller than the values. The library alone gives up only at a dictionary of
+/// a megabyte, and keeps what it has encoded by then.
+fn gains_from_dictionary<'a>(arrays: impl Iterator<Item = &'a ArrayRef>) -> Result<bool> {
+    let mut hashes = Vec::new();
+    let (mut values, mut bytes) = (0, 0);
+    for array in arrays {
+        let start = hashes.len();
+        if array.data_type().is_nested() || start == SAMPLE_ROWS {
+            break;
+        }
+        let sample = array.slice(0, array.len().min(SAMPLE_ROWS - start));
+        hashes.resize(start + sample.len(), 0);
+        create_hashes([&sample], &RandomState::default(), &mut hashes[start..])?;
+        let present = sample.len() - sample.logical_null_count();
+        values += present;
+        bytes += match sample.data_type() {
+            Arrow::Utf8View => {
+                sample.as_string_view().lengths().map(|length| length as usize).sum::<usize>() + 4 * present
+            }
+            Arrow::Int64 | Arrow::Float64 | Arrow::Decimal128(10..=18, _) | Arrow::Timestamp(..) => 8 * present,
+            Arrow::Binary | Arrow::Decimal128(19.., _) => 16 * present,
+            _ => 4 * present,
+        };
+    }
+    hashes.sort_unstable();
+    let distinct = hashes.iter().dedup().count();
+    let key_bits = distinct.next_power_of_two().ilog2() as usize;
+    Ok(values == 0 || bytes * distinct / values + values * key_bits / 8 < bytes)
+}
+
+struct ParquetFile(SerializedFileWriter<Vec<u8>>);
+
+impl Assembler for ParquetFile {
+    fn append(&mut self, block: Block) -> Result<Vec<u8>> {
+        self.0.inner_mut().reserve(block.bytes as usize + 1024);
+        let mut group = self.0.next_row_group()?;
+        for chunk in block.into_content::<Vec<ArrowColumnChunk>>()? {
+            chunk.append_to_row_group(&mut group)?;
+        }
+        group.close()?;
+        self.0.flush()?;
+        Ok(std::mem::take(self.0.inner_mut()))
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<u8>> {
+        Ok(self.0.into_inner()?)
+    }
+}

@@ -1,0 +1,222 @@
+//! Reading tables: which files, how they are shared among threads, and which of their rows.
+
+mod filter;
+mod infer;
+mod partitions;
+mod pin;
+mod pruning;
+mod source;
+mod splits;
+mod statistics;
+mod window;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::TreeNode;
+use datafusion::common::{DFSchema, ScalarValue, Statistics};
+use datafusion::datasource::physical_plan::FileScanConfigBuilder;
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::physical_plan::ExecutionPlan;
+use firesteel_catalog::Table;
+use firesteel_common::{Error, Field, Result, Settings};
+use firesteel_functions::external;
+pub use infer::infer;
+use itertools::Itertools;
+use parking_lot::Mutex;
+use pin::Pinned;
+pub use pin::pin;
+use source::{Origin, Reading, TableSource};
+
+use crate::format::{self, FileFormat};
+use crate::warehouse::Warehouse;
+
+/// A table of files, for one statement.
+pub struct FileTable {
+    warehouse: Arc<Warehouse>,
+    table: Arc<Table>,
+    settings: Settings,
+    schema: SchemaRef,
+    /// For a column's position, its value in the files that were written before it was added. Otherwise that is NULL.
+    existing_defaults: Vec<(usize, ScalarValue)>,
+    pinned: Mutex<Option<Arc<Pinned>>>,
+}
+
+impl FileTable {
+    pub fn new(warehouse: Arc<Warehouse>, table: Arc<Table>, settings: &Settings) -> Self {
+        let schema = Arc::new(Schema::new(table.columns.iter().map(|column| column.field.to_arrow()).collect_vec()));
+        let settings = settings.clone();
+        Self { warehouse, table, settings, schema, existing_defaults: Vec::new(), pinned: Mutex::default() }
+    }
+
+    /// Gives the value of each `Column::existing_default`, by the column's position.
+    #[must_use]
+    pub fn with_existing_defaults(self, existing_defaults: Vec<(usize, ScalarValue)>) -> Self {
+        Self { existing_defaults, ..self }
+    }
+
+    pub fn table(&self) -> &Arc<Table> {
+        &self.table
+    }
+
+    fn format(&self) -> Result<Arc<dyn FileFormat>> {
+        let storage = self.table.storage().ok_or_else(|| Error::internal("A view has no files."))?;
+        format::open(storage.format, &storage.options, &self.settings)
+    }
+
+    fn data_fields(&self) -> Vec<Field> {
+        self.table.split_columns().0.iter().map(|column| column.field.clone()).collect()
+    }
+
+    fn positions(&self, filter: &Expr) -> impl Iterator<Item = usize> {
+        filter.column_refs().into_iter().filter_map(|column| self.schema.index_of(&column.name).ok())
+    }
+
+    /// What one scan needs of the table.
+    fn demand(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Demand {
+        let first_partition_column = self.table.split_columns().0.len();
+        let (partition_filters, row_filters): (Vec<_>, Vec<_>) = (filters.iter().flat_map(split_conjunction).cloned())
+            .partition(|filter| self.positions(filter).all(|position| position >= first_partition_column));
+        let output = projection.map_or_else(|| (0..self.table.columns.len()).collect(), <[_]>::to_vec);
+        let filtered = row_filters.iter().flat_map(|filter| self.positions(filter));
+        let columns = output.iter().copied().chain(filtered).collect::<BTreeSet<_>>().into_iter().collect();
+        Demand { output, columns, partition_filters, row_filters }
+    }
+
+    fn plan(&self, demand: &Demand, limit: Option<usize>, threads: usize) -> Result<Arc<dyn ExecutionPlan>> {
+        let (pinned, wanted) = self.pinned_for(demand)?;
+        let schema = Arc::new(self.schema.project(&demand.columns)?);
+        let reading = Arc::new(self.reading(&demand.columns, Arc::clone(&schema))?);
+        let row_limit = limit.filter(|_| demand.row_filters.is_empty());
+        let groups = splits::plan(&pinned, &wanted, reading.format.as_ref(), threads, row_limit)?;
+        let output = demand.output.iter().filter_map(|column| demand.columns.binary_search(column).ok()).collect_vec();
+        let source = TableSource::new(reading, &output, physical(&demand.row_filters, &schema)?);
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
+            .with_file_groups(groups)
+            .with_statistics(statistics::of_scan(&pinned, &wanted, &demand.columns))
+            .with_limit(limit);
+        Ok(DataSourceExec::from_data_source(config.build()))
+    }
+
+    /// The pinned files, and which partitions `demand` wants. A scan that they do not cover lists the table itself.
+    fn pinned_for(&self, demand: &Demand) -> Result<(Arc<Pinned>, Vec<bool>)> {
+        let pinned = self.pinned.lock().clone();
+        if let Some(pinned) = pinned {
+            let wanted = partitions::matching(&pinned.partitions, &demand.partition_filters)?;
+            if wanted.iter().zip(&pinned.listed).all(|(wanted, listed)| *listed || !wanted) {
+                return Ok((pinned, wanted));
+            }
+        }
+        let pinned = Pinned::list(self, std::slice::from_ref(demand))?;
+        let wanted = partitions::matching(&pinned.partitions, &demand.partition_filters)?;
+        Ok((Arc::new(pinned), wanted))
+    }
+
+    fn reading(&self, columns: &[usize], schema: SchemaRef) -> Result<Reading> {
+        let fields = self.data_fields();
+        let file_columns = columns.iter().copied().filter(|&column| column < fields.len()).collect_vec();
+        let origin = |&column: &usize| match column.checked_sub(fields.len()) {
+            Some(partition_column) => Ok(Origin::Partition(partition_column)),
+            None => match self.existing_defaults.iter().find(|(position, _)| *position == column) {
+                Some((_, default)) => Ok(Origin::File { default: default.clone() }),
+                None => ScalarValue::try_new_null(self.schema.field(column).data_type())
+                    .map(|default| Origin::File { default }),
+            },
+        };
+        let origins = columns.iter().map(origin).try_collect()?;
+        let (warehouse, format) = (Arc::clone(&self.warehouse), self.format()?);
+        Ok(Reading { warehouse, format, fields, file_columns, schema, origins })
+    }
+}
+
+/// Columns are positions in the table.
+#[derive(Clone)]
+struct Demand {
+    output: Vec<usize>,
+    /// Those of `output` and of `row_filters`, ascending.
+    columns: Vec<usize>,
+    /// The conjuncts that name partition columns only.
+    partition_filters: Vec<Expr>,
+    row_filters: Vec<Expr>,
+}
+
+fn physical(filters: &[Expr], schema: &SchemaRef) -> Result<Vec<Arc<dyn PhysicalExpr>>> {
+    if filters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (schema, properties) = (DFSchema::try_from(Arc::clone(schema))?, ExecutionProps::new());
+    let plan = |filter: &Expr| {
+        create_physical_expr(&unnormalize_col(filter.clone()), &schema, &properties, &Default::default())
+    };
+    Ok(filters.iter().map(plan).try_collect()?)
+}
+
+/// Whether a scan can run `filter` by itself, on any subset of the columns and as often as it likes.
+fn runs_in_scan(filter: &Expr) -> bool {
+    let needs_more = filter.exists(|node| {
+        Ok(node.is_volatile_node()
+            || matches!(
+                node,
+                Expr::ScalarSubquery(_)
+                    | Expr::InSubquery(_)
+                    | Expr::Exists(_)
+                    | Expr::OuterReferenceColumn(..)
+                    | Expr::HigherOrderFunction(_)
+            ))
+    });
+    matches!(needs_more, Ok(false))
+}
+
+impl fmt::Debug for FileTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FileTable({})", self.table.name)
+    }
+}
+
+#[async_trait]
+impl TableProvider for FileTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::error::Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| match runs_in_scan(filter) {
+            true => TableProviderFilterPushDown::Exact,
+            false => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    /// Of the pinned partitions, before any other filter. Only the columns that a scan reads have bounds.
+    fn statistics(&self) -> Option<Statistics> {
+        self.pinned.lock().as_ref().map(|pinned| pinned.statistics.clone())
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+        let demand = self.demand(projection.map(Vec::as_slice), filters);
+        self.plan(&demand, limit, state.config().target_partitions()).map_err(external)
+    }
+}

@@ -1,0 +1,101 @@
+//! Fixes the files that a query reads. All scans of a table share one listing, so they see the same commit.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
+use datafusion::common::Statistics;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::LogicalPlan;
+use firesteel_catalog::{Partition, PartitionValues};
+use firesteel_common::{Error, Result};
+use itertools::Itertools;
+use object_store::ObjectMeta;
+
+use super::{Demand, FileTable, partitions, statistics};
+
+pub(super) struct Pinned {
+    /// A row for each of the table's partitions. A table without partition columns has one.
+    pub partitions: RecordBatch,
+    /// For each of those, whether its files were listed.
+    pub listed: Vec<bool>,
+    /// Each file, and its row in `partitions`.
+    pub files: Vec<(ObjectMeta, usize)>,
+    pub statistics: Statistics,
+}
+
+/// Lists the files of every table that `plan` scans, in the partitions that its filters leave, and reads statistics.
+pub async fn pin(plan: &LogicalPlan) -> Result<()> {
+    let scans = scans(plan)?;
+    if scans.is_empty() {
+        return Ok(());
+    }
+    SpawnedTask::spawn_blocking(move || pin_all(scans)).join_unwind().await?
+}
+
+type Scan = (Arc<FileTable>, Demand);
+
+fn scans(plan: &LogicalPlan) -> Result<Vec<Scan>> {
+    let mut scans = Vec::new();
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node
+            && let Ok(provider) = source_as_provider(&scan.source)
+            && let Ok(table) = as_file_table(provider)
+        {
+            let demand = table.demand(scan.projection.as_deref(), &scan.filters);
+            scans.push((table, demand));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(scans)
+}
+
+fn as_file_table(provider: Arc<dyn TableProvider>) -> Result<Arc<FileTable>, Arc<dyn std::any::Any + Send + Sync>> {
+    (provider as Arc<dyn std::any::Any + Send + Sync>).downcast()
+}
+
+fn pin_all(mut scans: Vec<Scan>) -> Result<()> {
+    while let Some(first) = scans.first().map(|(table, _)| Arc::clone(table)) {
+        let (tables, demands): (Vec<_>, Vec<_>) = scans.extract_if(.., |(other, _)| other.table == first.table).unzip();
+        let pinned = Arc::new(Pinned::list(&first, &demands)?);
+        tables.iter().for_each(|table| *table.pinned.lock() = Some(Arc::clone(&pinned)));
+    }
+    Ok(())
+}
+
+impl Pinned {
+    pub fn list(table: &FileTable, demands: &[Demand]) -> Result<Self> {
+        let seen = RefCell::new(None);
+        let keep = |all: &[Partition]| {
+            let values = all.iter().map(|partition| &partition.values).collect_vec();
+            let partitions = partitions::parse(&table.table, &values, &table.settings)?;
+            let mut listed = vec![false; all.len()];
+            for demand in demands {
+                let wanted = partitions::matching(&partitions, &demand.partition_filters)?;
+                listed.iter_mut().zip(wanted).for_each(|(listed, wanted)| *listed |= wanted);
+            }
+            let rows: HashMap<PartitionValues, usize> =
+                listed.iter().positions(|listed| *listed).map(|row| (values[row].clone(), row)).collect();
+            seen.replace(Some((partitions, listed.clone(), rows)));
+            Ok(listed)
+        };
+        let found = table.warehouse.list(&table.table, &keep)?;
+        let (partitions, listed, rows) = match seen.take() {
+            Some(seen) => seen,
+            None => (
+                partitions::parse(&table.table, &[&Vec::new()], &table.settings)?,
+                vec![true],
+                [(Vec::new(), 0)].into(),
+            ),
+        };
+        let files = found.into_iter().map(|file| Some((file.meta, *rows.get(file.partition.as_ref())?)));
+        let files: Vec<_> = files.collect::<Option<_>>().ok_or_else(|| Error::internal("A file has no partition."))?;
+        let columns = demands.iter().flat_map(|demand| &demand.columns).copied().sorted().dedup().collect_vec();
+        let statistics = statistics::of_table(table, &files, &partitions, &columns)?;
+        Ok(Self { partitions, listed, files, statistics })
+    }
+}

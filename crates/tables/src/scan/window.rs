@@ -1,0 +1,105 @@
+//! A run of a file's rows while filters narrow it. A column is decoded when it is first needed, for the rows left then.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::compute::filter;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::ScalarValue;
+use firesteel_common::Result;
+
+use crate::format::{InputFile, Rows, Values};
+
+pub struct Window<'a> {
+    file: &'a InputFile,
+    rows: &'a mut dyn Rows,
+    constants: &'a [Option<ScalarValue>],
+    length: usize,
+    /// The rows that are left. `None` is all of them.
+    selection: Option<BooleanBuffer>,
+    selected: usize,
+    /// For each column that was decoded, its values and the selection that they belong to.
+    decoded: Vec<Option<(Values, Option<BooleanBuffer>)>>,
+}
+
+impl<'a> Window<'a> {
+    pub fn new(
+        file: &'a InputFile,
+        rows: &'a mut dyn Rows,
+        constants: &'a [Option<ScalarValue>],
+        length: usize,
+    ) -> Self {
+        Self { file, rows, constants, length, selection: None, selected: length, decoded: vec![None; constants.len()] }
+    }
+
+    pub fn selected(&self) -> usize {
+        self.selected
+    }
+
+    /// Whether it is cheaper to test all rows of `columns` than to pick out the selected ones first.
+    pub fn is_dense(&self, columns: &[usize]) -> bool {
+        let whole = |&column: &usize| self.decoded[column].as_ref().is_none_or(|(_, selection)| selection.is_none());
+        self.selected > self.length / 4 && columns.iter().all(whole)
+    }
+
+    /// The values in all rows of a column for which [`Window::is_dense`] holds.
+    pub fn whole_column(&mut self, column: usize) -> Result<Values> {
+        self.values(column, None, self.length)
+    }
+
+    /// The values in the selected rows.
+    pub fn column(&mut self, column: usize) -> Result<Values> {
+        self.values(column, self.selection.clone(), self.selected)
+    }
+
+    fn values(&mut self, column: usize, selection: Option<BooleanBuffer>, rows: usize) -> Result<Values> {
+        if let Some(constant) = &self.constants[column] {
+            return Ok(Values::Plain(constant.to_array_of_size(rows)?));
+        }
+        let values = match (self.decoded[column].take(), &selection) {
+            (None, _) => self.rows.column(column, selection.as_ref()).map_err(|error| self.file.blame(error))?,
+            (Some((values, _)), _) if values.row_count() == rows => values,
+            (Some((values, Some(earlier))), Some(now)) => {
+                let among = filter(&BooleanArray::new(now.clone(), None), &BooleanArray::new(earlier, None))?;
+                values.select(Some(among.as_boolean().values()))?
+            }
+            (Some((values, _)), now) => values.select(now.as_ref())?,
+        };
+        self.decoded[column] = Some((values.clone(), selection));
+        Ok(values)
+    }
+
+    /// Keeps the rows that `passed`, which has a bit for each row of the window, or else for each selected row.
+    pub fn narrow(&mut self, passed: BooleanBuffer) {
+        let selection = match &self.selection {
+            None => passed,
+            Some(selection) if passed.len() == self.length => selection & &passed,
+            Some(selection) => deposit(&passed, selection),
+        };
+        self.selected = selection.count_set_bits();
+        self.selection = (self.selected < self.length).then_some(selection);
+    }
+
+    pub fn batch(&mut self, columns: &[usize], schema: &SchemaRef) -> Result<RecordBatch> {
+        let arrays = columns.iter().map(|&column| self.column(column)?.to_array()).collect::<Result<_>>()?;
+        let rows = RecordBatchOptions::new().with_row_count(Some(self.selected));
+        Ok(RecordBatch::try_new_with_options(Arc::clone(schema), arrays, &rows)?)
+    }
+}
+
+/// Puts `bits`, in order, in the places where `mask` is set.
+fn deposit(bits: &BooleanBuffer, mask: &BooleanBuffer) -> BooleanBuffer {
+    let mut bits = bits.iter();
+    let chunks = mask.bit_chunks();
+    let words = chunks.iter_padded().map(|mut places| {
+        let mut word = 0;
+        while places != 0 {
+            let lowest = places & places.wrapping_neg();
+            word |= lowest * u64::from(bits.next().unwrap_or_default());
+            places ^= lowest;
+        }
+        word.to_le()
+    });
+    BooleanBuffer::new(Buffer::from_vec(words.collect::<Vec<u64>>()), 0, mask.len())
+}
