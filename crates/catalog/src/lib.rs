@@ -1,11 +1,14 @@
 //! Databases, tables, partitions and views: what is known of them, and where that is kept.
 
 mod model;
+mod sqlite;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
-use firesteel_common::{Result, TableName};
+use firesteel_common::{CATALOG, Error, Result, TableName, error, quote_identifier};
 pub use model::*;
+pub use sqlite::SqliteCatalog;
 
 /// A store of metadata. Calls block, each is atomic, and each sees what other sessions and servers have done.
 /// It never touches a table's files.
@@ -33,4 +36,25 @@ pub trait Catalog: Send + Sync {
     fn partitions(&self, table: &TableName) -> Result<Vec<Partition>>;
     /// Drops the partitions with the values in `drop`, then adds or replaces those in `put`. Safe to repeat.
     fn change_partitions(&self, table: &TableName, drop: &[PartitionValues], put: &[Partition]) -> Result<()>;
+
+    /// SQL functions, by name. They are dropped with their database.
+    fn functions(&self, database: &str) -> Result<Vec<Arc<Function>>>;
+    fn function(&self, name: &TableName) -> Result<Option<Arc<Function>>>;
+    /// Returns false, and changes nothing, if the name is taken and `replace` is not set. Fails with SCHEMA_NOT_FOUND.
+    fn create_function(&self, function: &Function, replace: bool) -> Result<bool>;
+    /// Returns whether there was one.
+    fn drop_function(&self, name: &TableName) -> Result<bool>;
+}
+
+pub fn database_not_found(name: &str) -> Error {
+    let name = quote_identifier(name);
+    error!("SCHEMA_NOT_FOUND", "The schema `{CATALOG}`.{name} cannot be found. SHOW SCHEMAS lists those that exist.")
+}
+
+pub fn table_not_found(name: impl Display) -> Error {
+    error!("TABLE_OR_VIEW_NOT_FOUND", "The table or view {name} cannot be found. Check its spelling and its schema.")
+}
+
+pub fn table_exists(name: &TableName) -> Error {
+    error!("TABLE_OR_VIEW_ALREADY_EXISTS", "The table or view {name} exists. Choose another name, or drop it first.")
 }

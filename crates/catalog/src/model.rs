@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_common::{Field, TableName};
+use firesteel_common::{DataType, Field, TableName};
 use serde::{Deserialize, Serialize};
 
 pub type Properties = BTreeMap<String, String>;
@@ -124,6 +124,32 @@ pub struct Partition {
     /// Only where it is not the folder that Hive's layout gives it under the table.
     pub location: Option<String>,
     pub statistics: Option<Statistics>,
+}
+
+/// A function written in SQL.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    /// A temporary function has an empty database.
+    pub name: TableName,
+    pub parameters: Vec<Column>,
+    pub returns: Returns,
+    /// An expression, or for a table function a query.
+    pub text: String,
+    /// The current database and the settings when the function was made, as for a view.
+    pub database: String,
+    pub settings: Properties,
+    pub comment: Option<String>,
+    pub deterministic: bool,
+    pub reads_data: bool,
+    pub owner: String,
+    pub created_at: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Returns {
+    Scalar(DataType),
+    Table(Vec<Field>),
 }
 
 impl Table {
