@@ -1,11 +1,13 @@
 //! What every crate shares: errors, settings, names and Spark's data types.
 
+mod collation;
 mod error;
 mod name;
 pub mod settings;
 mod sqlstate;
 mod types;
 
+pub use collation::collation_name;
 pub use error::{Error, Result};
 pub use name::{CATALOG, TableName, closest, quote_identifier, quote_if_needed, quote_string, same_name};
 pub use settings::Settings;

@@ -7,8 +7,6 @@ use crate::{Result, bail, closest};
 pub const FIXED: &[(&str, &str)] = &[
     ("spark.authenticate", "false"),
     ("spark.io.encryption.enabled", "false"),
-    ("spark.sql.ansi.doubleQuotedIdentifiers", "false"),
-    ("spark.sql.ansi.enforceReservedKeywords", "false"),
     ("spark.sql.ansi.relationPrecedence", "false"),
     ("spark.sql.binaryOutputStyle", "UTF-8"),
     ("spark.sql.caseSensitive", "false"),
@@ -50,7 +48,6 @@ pub const FIXED: &[(&str, &str)] = &[
     ("spark.sql.parquet.int96TimestampConversion", "false"),
     ("spark.sql.parquet.mergeSchema", "false"),
     ("spark.sql.parquet.writeLegacyFormat", "false"),
-    ("spark.sql.parser.escapedStringLiterals", "false"),
     ("spark.sql.parser.quotedRegexColumnNames", "false"),
     ("spark.sql.preserveCharVarcharTypeInfo", "false"),
     ("spark.sql.readSideCharPadding", "true"),

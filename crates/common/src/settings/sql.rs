@@ -21,6 +21,12 @@ settings! {
         "What a repeated key in a new map does: EXCEPTION or LAST_WIN.";
     LEGACY_SIZE_OF_NULL: bool = "spark.sql.legacy.sizeOfNull", "true", Session,
         "With ANSI mode off, `size(NULL)` is -1.";
+    DOUBLE_QUOTED_IDENTIFIERS: bool = "spark.sql.ansi.doubleQuotedIdentifiers", "false", Session,
+        "In ANSI mode, double quotes make an identifier, not a string.";
+    ENFORCE_RESERVED_KEYWORDS: bool = "spark.sql.ansi.enforceReservedKeywords", "false", Session,
+        "In ANSI mode, the keywords that the SQL standard reserves cannot be identifiers.";
+    ESCAPED_STRING_LITERALS: bool = "spark.sql.parser.escapedStringLiterals", "false", Session,
+        "String literals keep their backslashes, as in Spark 1.6.";
     SUBSTITUTE_VARIABLES: bool = "spark.sql.variable.substitute", "true", Session,
         "Replace `${name}` in statements.";
 }

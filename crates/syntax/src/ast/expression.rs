@@ -75,7 +75,7 @@ pub enum ExprKind {
         value: Box<Expr>,
         items: Vec<Expr>,
     },
-    /// `value` is a `Struct` for `(a, b) IN (SELECT ...)`.
+    /// `value` is a `Row` for `(a, b) IN (SELECT ...)`.
     InSubquery {
         value: Box<Expr>,
         query: Box<Query>,
@@ -93,7 +93,9 @@ pub enum ExprKind {
         to: DataType,
         is_try: bool,
     },
-    /// `(a, b AS c)` and `STRUCT(a, b AS c, t.*)`.
+    /// `(a, b AS c)`.
+    Row(Vec<SelectItem>),
+    /// `STRUCT(a, b AS c, t.*)`.
     Struct(Vec<SelectItem>),
     Call(Box<Call>),
     Lambda {

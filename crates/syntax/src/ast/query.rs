@@ -11,18 +11,21 @@ pub struct Query {
     pub organization: Organization,
     /// The `|>` operators that follow, in order.
     pub pipes: Vec<Pipe>,
+    /// Equal for queries that differ only in spaces, comments and the case of words.
+    pub fingerprint: u64,
     pub offset: usize,
 }
 
 impl Clone for Query {
     #[recursive]
     fn clone(&self) -> Self {
-        let Self { with, body, organization, pipes, offset } = self;
+        let Self { with, body, organization, pipes, fingerprint, offset } = self;
         Self {
             with: with.clone(),
             body: body.clone(),
             organization: organization.clone(),
             pipes: pipes.clone(),
+            fingerprint: *fingerprint,
             offset: *offset,
         }
     }
@@ -215,7 +218,7 @@ pub struct LateralView {
 pub struct Pivot {
     pub aggregates: Vec<SelectItem>,
     pub columns: Vec<Name>,
-    /// With several columns, each value is a `Struct`.
+    /// With several columns, each value is a `Row`.
     pub values: Vec<SelectItem>,
     pub offset: usize,
 }

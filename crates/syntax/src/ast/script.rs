@@ -3,7 +3,7 @@
 //! Statements and conditions are kept as text, which has been checked, and are parsed again each time that they run,
 //! since `IDENTIFIER(variable)` may name something else by then.
 
-/// Labels and condition names are in lower case.
+/// Labels are in lower case.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Block {
     pub label: Option<String>,
@@ -18,7 +18,7 @@ pub struct Handler {
     pub body: Block,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Condition {
     /// An error class, in upper case.
     Class(String),
