@@ -10,9 +10,12 @@ mod context;
 pub mod decimal;
 pub mod kernel;
 mod modifiers;
+#[cfg(test)]
+mod reference;
 mod registry;
 mod session;
 mod typed;
+mod unbuilt;
 
 pub use call::{Call, Lambda, Modifiers, Over};
 pub use context::{Context, Mode};
@@ -21,19 +24,22 @@ pub use kernel::Inputs;
 pub use modifiers::Modifier;
 pub use registry::{Fails, Function, Kind, all_functions, lookup};
 pub use typed::Typed;
+pub use unbuilt::unbuilt;
 
-/// Each family lists the rows of its files.
-const FAMILIES: &[fn() -> Vec<Function>] = &[
-    aggregate::functions,
-    cast::functions,
-    collection::functions,
-    datetime::functions,
-    document::functions,
-    math::functions,
-    operator::functions,
-    session::functions,
-    string::functions,
-    window::functions,
+/// The title of a family in the reference, and what lists the rows of its files.
+type Family = (&'static str, fn() -> Vec<Function>);
+
+const FAMILIES: &[Family] = &[
+    ("Aggregates", aggregate::functions),
+    ("Casts", cast::functions),
+    ("Arrays, maps, structs and generators", collection::functions),
+    ("Dates, times and intervals", datetime::functions),
+    ("JSON, CSV, XML and VARIANT", document::functions),
+    ("Mathematics", math::functions),
+    ("Operators and conditionals", operator::functions),
+    ("The session", session::functions),
+    ("Strings and binary values", string::functions),
+    ("Window functions", window::functions),
 ];
 
 pub mod aggregate;

@@ -150,7 +150,7 @@ impl Function {
     }
 }
 
-static ROWS: LazyLock<Vec<Function>> = LazyLock::new(|| FAMILIES.iter().flat_map(|family| family()).collect());
+static ROWS: LazyLock<Vec<Function>> = LazyLock::new(|| FAMILIES.iter().flat_map(|(_, rows)| rows()).collect());
 
 static BY_NAME: LazyLock<HashMap<&str, &Function>> =
     LazyLock::new(|| ROWS.iter().flat_map(|row| row.names().map(move |name| (name, row))).collect());

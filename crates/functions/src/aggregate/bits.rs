@@ -101,7 +101,7 @@ impl Fold for Bitwise {
     }
 
     fn finish(&self, states: &[Option<i64>]) -> Result<ArrayRef> {
-        Ok(State::save(states))
+        State::save(states)
     }
 }
 

@@ -12,9 +12,9 @@ use firesteel_common::{DataType, Result, bail};
 use super::collected::{Collect, Groups, Keep, Summary};
 use super::udaf::row;
 use crate::collection::keys::Keys;
-use crate::collection::keys::key_array;
 use crate::collection::lists::{child, pick};
 use crate::collection::struct_of;
+use crate::operator::key_array;
 use crate::{Call, Function, Modifier, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -73,10 +73,10 @@ pub(super) fn sorted_within(groups: &Groups, compare: impl Fn(usize, usize) -> O
     order
 }
 
-fn resolve_listagg(mut call: Call<'_>) -> Result<Typed> {
+fn resolve_listagg(call: Call<'_>) -> Result<Typed> {
+    let mut call = call.with_defaults(&[Typed::null(DataType::Null)?]);
     let order = std::mem::take(&mut call.modifiers.within_group);
-    let written = call.args[0].clone();
-    if !written.data_type.is_string() && written.data_type != DataType::Binary {
+    if !call.args[0].data_type.is_string() && call.args[0].data_type != DataType::Binary {
         call.expect_at(0, &DataType::String)?;
     }
     let returns = call.args[0].data_type.clone();
@@ -112,9 +112,6 @@ fn resolve_listagg(mut call: Call<'_>) -> Result<Typed> {
 }
 
 fn delimiter(call: &mut Call<'_>) -> Result<Vec<u8>> {
-    if call.args.len() == 1 {
-        call.args.push(Typed::null(DataType::Null)?);
-    }
     let binary = call.args[0].data_type == DataType::Binary;
     if !matches!(call.args[1].data_type, DataType::Null | DataType::Binary) && !call.args[1].data_type.is_string() {
         call.expect_at(1, &DataType::String)?;

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array, make_array, new_empty_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::concat;
 use arrow::datatypes::{Field as ArrowField, Int64Type, Schema};
@@ -15,8 +15,8 @@ use firesteel_common::{DataType, Field, Result, bail};
 use parking_lot::Mutex;
 
 use super::udaf::{Definition, Rows, States};
-use crate::collection::keys::{key_array, map_leaves};
 use crate::collection::lists::{Lists, NULL, Shape, child, pair, pick, structure};
+use crate::operator::key_array;
 
 /// The values of each group, in the order in which they came. None is NULL.
 pub(super) struct Groups {
@@ -263,7 +263,13 @@ impl States for Collected {
 
 /// The array with its own copy of its strings, which would otherwise keep whole buffers of their batch alive.
 pub(super) fn compact(array: ArrayRef) -> Result<ArrayRef> {
-    map_leaves(array, &|leaf| {
-        leaf.as_string_view_opt().map(|strings| Arc::new(strings.gc()) as ArrayRef).unwrap_or(leaf)
-    })
+    if let Some(strings) = array.as_string_view_opt() {
+        return Ok(Arc::new(strings.gc()));
+    } else if !array.data_type().is_nested() {
+        return Ok(array);
+    }
+    let data = array.to_data();
+    let children = data.child_data().iter().map(|child| Ok(compact(make_array(child.clone()))?.to_data()));
+    let children = children.collect::<Result<_>>()?;
+    Ok(make_array(data.into_builder().child_data(children).build()?))
 }

@@ -13,8 +13,8 @@ use firesteel_common::{DataType, Result};
 use super::doubles::compare;
 use super::fold::{Fold, State, open};
 use super::udaf::row;
-use crate::collection::keys::key_array;
 use crate::collection::lists::{NULL, pick};
+use crate::operator::key_array;
 use crate::{Call, Function, Mode, Modifier, Typed, cast};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -116,7 +116,7 @@ impl Fold for FloatExtreme {
     }
 
     fn finish(&self, states: &[Option<f64>]) -> Result<ArrayRef> {
-        Ok(State::save(states))
+        State::save(states)
     }
 }
 

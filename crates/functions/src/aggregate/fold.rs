@@ -27,10 +27,10 @@ pub(super) trait Fold: Clone + Debug + Send + Sync + 'static {
 }
 
 /// What a [`Fold`] keeps for a group, and how that travels between the steps of a plan.
-pub(super) trait State: Clone + Send + Sync + 'static {
+pub(super) trait State: Sized + Send + Sync + 'static {
     const EMPTY: Self;
 
-    fn save(states: &[Self]) -> ArrayRef;
+    fn save(states: &[Self]) -> Result<ArrayRef>;
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self;
 
     fn heap_size(&self) -> usize {
@@ -98,7 +98,7 @@ impl<F: Fold> States for Folded<F> {
     }
 
     fn grow(&mut self, groups: usize) {
-        self.states.resize(groups, F::State::EMPTY);
+        self.states.resize_with(groups, || F::State::EMPTY);
     }
 
     fn update(&mut self, values: &[ArrayRef], rows: Rows<'_>) -> Result<()> {
@@ -115,7 +115,7 @@ impl<F: Fold> States for Folded<F> {
     }
 
     fn save(&self, groups: usize) -> Result<ArrayRef> {
-        Ok(F::State::save(&self.states[..groups]))
+        F::State::save(&self.states[..groups])
     }
 
     fn finish(&self, groups: usize) -> Result<ArrayRef> {
@@ -135,8 +135,8 @@ impl<F: Fold> States for Folded<F> {
 impl State for i64 {
     const EMPTY: Self = 0;
 
-    fn save(states: &[Self]) -> ArrayRef {
-        Arc::new(Int64Array::from(states.to_vec()))
+    fn save(states: &[Self]) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from(states.to_vec())))
     }
 
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self {
@@ -150,8 +150,8 @@ macro_rules! optional_states {
         impl State for Option<$native> {
             const EMPTY: Self = None;
 
-            fn save(states: &[Self]) -> ArrayRef {
-                Arc::new(states.iter().collect::<$array>())
+            fn save(states: &[Self]) -> Result<ArrayRef> {
+                Ok(Arc::new(states.iter().collect::<$array>()))
             }
 
             fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self {
@@ -167,9 +167,14 @@ optional_states!(i64: Int64Array, Int64Type; f64: Float64Array, Float64Type);
 impl<const N: usize> State for [f64; N] {
     const EMPTY: Self = [0.0; N];
 
-    fn save(states: &[Self]) -> ArrayRef {
+    fn save(states: &[Self]) -> Result<ArrayRef> {
         let values = Arc::new(Float64Array::from(states.as_flattened().to_vec()));
-        Arc::new(FixedSizeListArray::new(Arc::new(Field::new_list_field(Arrow::Float64, true)), N as i32, values, None))
+        Ok(Arc::new(FixedSizeListArray::new(
+            Arc::new(Field::new_list_field(Arrow::Float64, true)),
+            N as i32,
+            values,
+            None,
+        )))
     }
 
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self {
@@ -181,8 +186,8 @@ impl<const N: usize> State for [f64; N] {
 impl State for Vec<u8> {
     const EMPTY: Self = Vec::new();
 
-    fn save(states: &[Self]) -> ArrayRef {
-        Arc::new(LargeBinaryArray::from_iter_values(states))
+    fn save(states: &[Self]) -> Result<ArrayRef> {
+        Ok(Arc::new(LargeBinaryArray::from_iter_values(states)))
     }
 
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self {

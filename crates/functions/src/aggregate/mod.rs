@@ -3,7 +3,6 @@
 //! Each is a [`fold::Fold`], which keeps a small state for a group, or a [`collected::Summary`], which is given all of
 //! a group's values at the end. [`udaf`] turns either into DataFusion's accumulators, with DISTINCT and window frames.
 
-mod approx_percentile;
 mod bits;
 mod collect;
 mod collected;
@@ -14,6 +13,7 @@ mod fold;
 mod mode;
 mod moments;
 mod percentile;
+mod sketch;
 mod sum;
 mod udaf;
 
@@ -25,7 +25,6 @@ use crate::Function;
 
 pub(crate) fn functions() -> Vec<Function> {
     let files = [
-        approx_percentile::functions,
         bits::functions,
         collect::functions,
         count::functions,
@@ -33,6 +32,7 @@ pub(crate) fn functions() -> Vec<Function> {
         mode::functions,
         moments::functions,
         percentile::functions,
+        sketch::functions,
         sum::functions,
     ];
     files.into_iter().flat_map(|rows| rows()).collect()

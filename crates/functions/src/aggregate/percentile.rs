@@ -32,15 +32,13 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn resolve_percentile(mut call: Call<'_>) -> Result<Typed> {
-    let label = match call.args.get(2) {
-        None => format!("{}, 1)", call.label().strip_suffix(')').unwrap_or_default()),
-        Some(frequency) if frequency.data_type.is_integral() || frequency.data_type == DataType::Null => {
-            call.cast_at(2, &DataType::Long)?;
-            call.label()
-        }
-        Some(_) => return Err(call.wrong_type(2, "an integer")),
-    };
+fn resolve_percentile(call: Call<'_>) -> Result<Typed> {
+    let mut call = call.with_defaults(&[Typed::long(1)]);
+    if !call.args[2].data_type.is_integral() && call.args[2].data_type != DataType::Null {
+        return Err(call.wrong_type(2, "an integer"));
+    }
+    call.cast_at(2, &DataType::Long)?;
+    let label = call.label();
     Ok(percentile(call, false, false)?.with_label(label))
 }
 

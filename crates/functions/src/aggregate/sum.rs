@@ -172,8 +172,8 @@ impl Total {
 impl State for Total {
     const EMPTY: Self = Self(i128::MIN);
 
-    fn save(totals: &[Self]) -> ArrayRef {
-        Arc::new(Decimal128Array::from_iter_values(totals.iter().map(|total| total.0)))
+    fn save(totals: &[Self]) -> Result<ArrayRef> {
+        Ok(Arc::new(Decimal128Array::from_iter_values(totals.iter().map(|total| total.0))))
     }
 
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self {
@@ -261,6 +261,6 @@ impl Fold for FloatSum {
     }
 
     fn finish(&self, sums: &[Option<f64>]) -> Result<ArrayRef> {
-        Ok(State::save(sums))
+        State::save(sums)
     }
 }

@@ -11,7 +11,7 @@ use super::extract::{index_of_zero, position_from_one};
 use super::keys::Keys;
 use super::lists::{Lists, NULL, both, check_size, gather, try_gather};
 use super::operands::common_type;
-use super::operands::tightest_type;
+use crate::coercion::tightest_type;
 use crate::{Call, Context, Fails, Function, Inputs, Typed, cast};
 
 pub(super) fn functions() -> Vec<Function> {

@@ -154,7 +154,7 @@ fn resolve_element_at(mode: Mode, mut call: Call<'_>) -> Result<Typed> {
 /// Brings the keys of the first argument, a map, and the second argument to one type. Returns the type of the values.
 pub(super) fn match_key(call: &mut Call<'_>) -> Result<DataType> {
     let (key, value) = call.map_at(0)?;
-    let Some(key) = super::operands::wider_type_without_strings(&key, &call.args[1].data_type, call.context) else {
+    let Some(key) = coercion::wider_type_without_strings(&key, &call.args[1].data_type, call.context) else {
         bail!(
             "DATATYPE_MISMATCH.MAP_FUNCTION_DIFF_TYPES",
             "Cannot resolve \"{}\": {} cannot be a key of {}. Cast it.",

@@ -32,14 +32,7 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-/// The one argument may have been given by name.
-fn positional(mut call: Call<'_>) -> Call<'_> {
-    call.args.extend(call.named.drain(..).map(|(_, value)| value));
-    call
-}
-
 fn resolve_explode(call: Call<'_>, numbered: bool) -> Result<Typed> {
-    let call = positional(call);
     let required = |name, data_type| Field { nullable: false, ..Field::new(name, data_type) };
     let mut fields = Vec::from_iter(numbered.then(|| required("pos", DataType::Int)));
     match &call.args[0].data_type {
@@ -67,8 +60,7 @@ fn explode(inputs: &Inputs<'_>, numbered: bool) -> Result<ArrayRef> {
     shape.list(structure(&element_type(&inputs.options.returns), columns, rows)?)
 }
 
-fn resolve_inline(call: Call<'_>) -> Result<Typed> {
-    let mut call = positional(call);
+fn resolve_inline(mut call: Call<'_>) -> Result<Typed> {
     match call.array_at(0) {
         Ok(DataType::Struct(_)) => Ok(Typed { name: None, ..call.args.remove(0).with_label("") }),
         _ => Err(call.wrong_type(0, "an ARRAY of structs")),

@@ -2,16 +2,16 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, DynComparator, make_array, make_comparator};
+use arrow::array::{ArrayRef, DynComparator, make_comparator};
 use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
-use arrow::datatypes::{DataType as Arrow, Float32Type, Float64Type};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use firesteel_common::{DataType, Result};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+
+use crate::operator::key_array;
 
 /// NULL equals NULL, and comes before every value.
 pub(crate) struct Keys {
@@ -97,41 +97,4 @@ impl KeySet {
             self.insert(position);
         }
     }
-}
-
-/// An array whose plain order and equality are Spark's for `values`.
-pub(crate) fn key_array(values: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    if data_type.contains(&|inner| matches!(inner, DataType::CollatedString(_))) {
-        return Err(firesteel_common::Error::unsupported("comparing collated strings in this function"));
-    }
-    without_negative_zeros(values, data_type)
-}
-
-/// The values with each -0.0 as 0.0, and all NaNs alike.
-pub(crate) fn without_negative_zeros(values: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    if !data_type.contains(&DataType::is_floating) {
-        return Ok(Arc::clone(values));
-    }
-    map_leaves(Arc::clone(values), &|leaf| match leaf.data_type() {
-        Arrow::Float32 => {
-            let floats = leaf.as_primitive::<Float32Type>();
-            Arc::new(floats.unary::<_, Float32Type>(|value| if value.is_nan() { f32::NAN } else { value + 0.0 }))
-        }
-        Arrow::Float64 => {
-            let doubles = leaf.as_primitive::<Float64Type>();
-            Arc::new(doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 }))
-        }
-        _ => leaf,
-    })
-}
-
-/// The array with `change`, which keeps types and lengths, applied to each array in it that is not nested.
-pub(crate) fn map_leaves(array: ArrayRef, change: &impl Fn(ArrayRef) -> ArrayRef) -> Result<ArrayRef> {
-    if !array.data_type().is_nested() {
-        return Ok(change(array));
-    }
-    let data = array.to_data();
-    let children = data.child_data().iter().map(|child| Ok(map_leaves(make_array(child.clone()), change)?.to_data()));
-    let children = children.collect::<Result<_>>()?;
-    Ok(make_array(data.into_builder().child_data(children).build()?))
 }

@@ -14,7 +14,7 @@ use super::higher_order::transform_with;
 use super::keys::{KeySet, Keys};
 use super::lists::{Lists, NULL, Shape, both, child, pair, pick, structure};
 use super::operands::{common_type, element_type, entry_type};
-use crate::collection::keys::without_negative_zeros;
+use crate::operator::normalize_floats;
 use crate::{Call, Context, Fails, Function, Inputs, Typed, cast};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -124,8 +124,8 @@ fn resolve_map_concat(call: Call<'_>) -> Result<Typed> {
     checked_map(context.run("array_concat", maps, DataType::array(element_type(&map)))?, context)
 }
 
-fn resolve_str_to_map(mut call: Call<'_>) -> Result<Typed> {
-    call.args.extend([",", ":"].into_iter().skip(call.args.len() - 1).map(Typed::string));
+fn resolve_str_to_map(call: Call<'_>) -> Result<Typed> {
+    let call = call.with_defaults(&[",", ":"].map(Typed::string));
     let (args, context) = (&call.args, call.context);
     let entries = context.call("split", args[..2].to_vec())?;
     let pairs = transform_with(entries, |entry| context.call("split", vec![entry, args[2].clone(), Typed::int(2)]))?;
@@ -161,7 +161,7 @@ fn entries_as_map(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 
 fn map_from_entries(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (arrays, (key, _)) = (Lists::argument(inputs, 0)?, key_and_value(&inputs.options.types[0])?);
-    let (keys, values) = (without_negative_zeros(&child(&arrays.values, 0)?, &key)?, child(&arrays.values, 1)?);
+    let (keys, values) = (normalize_floats(&child(&arrays.values, 0)?)?, child(&arrays.values, 1)?);
     let last_wins = inputs.constant(1) == Some(&ScalarValue::Boolean(Some(true)));
     let mut seen = KeySet::new(&keys, &key)?;
     let rows = arrays.ranges().map(|row| row.filter(|range| range.clone().all(|entry| arrays.values.is_valid(entry))));

@@ -3,7 +3,7 @@
 use datafusion::common::ScalarValue;
 use firesteel_common::{DataType, Error, Field, Result, bail, error};
 
-use crate::{Call, Context, Typed, cast, coercion};
+use crate::{Call, Context, Typed, cast, coercion, operator};
 
 /// The type of an array's elements, or of a map's entries.
 pub(super) fn element_type(collection: &DataType) -> DataType {
@@ -76,17 +76,7 @@ impl Call<'_> {
     }
 
     pub(crate) fn check_orderable(&self, data_type: &DataType) -> Result<()> {
-        if data_type
-            .contains(&|inner| matches!(inner, DataType::Map(..) | DataType::Variant | DataType::CalendarInterval))
-        {
-            bail!(
-                "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE",
-                "Cannot resolve \"{}\": values of type {} cannot be compared.",
-                self.label(),
-                data_type.sql()
-            );
-        }
-        Ok(())
+        operator::check_orderable(data_type, &self.label())
     }
 
     /// Brings the elements of the first argument, an array, and the argument `value` to one type.
@@ -127,13 +117,4 @@ impl Call<'_> {
     pub(super) fn run_as(self, kernel: &str, returns: DataType) -> Result<Typed> {
         self.context.run(kernel, self.args, returns)
     }
-}
-
-pub(super) fn tightest_type(a: &DataType, b: &DataType, context: &Context) -> Option<DataType> {
-    wider_type_without_strings(a, b, context)
-}
-
-pub(super) fn wider_type_without_strings(a: &DataType, b: &DataType, context: &Context) -> Option<DataType> {
-    let untyped = *a == DataType::Null || *b == DataType::Null;
-    coercion::wider_type([a, b], context).filter(|_| untyped || a.is_string() == b.is_string())
 }

@@ -10,7 +10,7 @@ use firesteel_common::{DataType, Result};
 
 use super::keys::Keys;
 use super::lists::{Lists, NULL, both, pick};
-use super::operands::{tightest_type, wider_type_without_strings};
+use crate::coercion::{tightest_type, wider_type_without_strings};
 use crate::{Call, Fails, Function, Inputs, Mode, Typed};
 
 pub(super) fn functions() -> Vec<Function> {

@@ -9,8 +9,8 @@ use firesteel_common::{DataType, Result, bail};
 use super::keys::KeySet;
 use super::lists::{Lists, both, gather};
 use super::operands::element_type;
-use super::operands::tightest_type;
-use crate::collection::keys::without_negative_zeros;
+use crate::coercion::tightest_type;
+use crate::operator::normalize_floats;
 use crate::{Call, Fails, Function, Inputs};
 
 type Combine = fn(&mut KeySet, Range<usize>, Range<usize>, &mut Vec<usize>);
@@ -59,7 +59,7 @@ fn combining(name: &'static str, combine: Combine) -> Function {
         let [left, right] = Lists::pooled(Lists::argument(inputs, 0)?, Lists::argument(inputs, 1)?)?;
         let mut set = KeySet::new(&left.values, &element_type(&inputs.options.returns))?;
         let rows = both(left.ranges(), right.ranges());
-        let values = without_negative_zeros(&left.values, &element_type(&inputs.options.returns))?;
+        let values = normalize_floats(&left.values)?;
         gather(&values, rows, |(left, right), picks| combine(&mut set, left, right, picks))
     })
     .fails(Fails::Never)
@@ -88,7 +88,7 @@ fn match_arrays(call: &mut Call<'_>) -> Result<DataType> {
 fn array_distinct(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (arrays, element) = (Lists::argument(inputs, 0)?, element_type(&inputs.options.returns));
     let mut set = KeySet::new(&arrays.values, &element)?;
-    gather(&without_negative_zeros(&arrays.values, &element)?, arrays.ranges(), |range, picks| {
+    gather(&normalize_floats(&arrays.values)?, arrays.ranges(), |range, picks| {
         set.clear();
         picks.extend(range.filter(|&position| set.insert(position)));
     })

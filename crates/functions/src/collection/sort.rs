@@ -39,16 +39,14 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn resolve_sort_array(mut call: Call<'_>) -> Result<Typed> {
+fn resolve_sort_array(call: Call<'_>) -> Result<Typed> {
+    let call = call.with_defaults(&[Typed::boolean(true)]);
     let array = DataType::array(call.array_at(0)?);
     call.check_orderable(&array)?;
-    match call.args.get(1) {
-        None => call.args.push(Typed::boolean(true)),
-        Some(ascending) if ascending.data_type == DataType::Boolean && ascending.is_foldable() => {}
-        Some(_) => return Err(call.wrong_type(1, "a constant BOOLEAN")),
+    if call.args[1].data_type != DataType::Boolean || !call.args[1].is_foldable() {
+        return Err(call.wrong_type(1, "a constant BOOLEAN"));
     }
-    let label = call.label();
-    Ok(call.run(array)?.with_label(label))
+    call.run_labelled(array)
 }
 
 fn sort_array(inputs: &Inputs<'_>) -> Result<ArrayRef> {

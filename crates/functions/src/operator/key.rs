@@ -23,7 +23,7 @@ pub fn is_orderable(data_type: &DataType) -> bool {
     !data_type.contains(&|inner| matches!(inner, DataType::Map(..) | DataType::Variant | DataType::CalendarInterval))
 }
 
-pub(super) fn check_orderable(data_type: &DataType, label: &str) -> Result<()> {
+pub(crate) fn check_orderable(data_type: &DataType, label: &str) -> Result<()> {
     if !is_orderable(data_type) {
         bail!(
             "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE",

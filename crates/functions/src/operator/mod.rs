@@ -12,6 +12,7 @@ mod sign;
 
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, Operator};
+pub(crate) use key::check_orderable;
 pub use key::{is_orderable, key_array, normalize_floats, normalized, sort_key};
 
 use crate::Function;

@@ -84,10 +84,8 @@ fn positive_at(call: &Call<'_>, index: usize) -> Result<Expr> {
     }
 }
 
-fn resolve_ntile(mut call: Call<'_>) -> Result<Typed> {
-    if call.args.is_empty() {
-        call.args.push(Typed::int(1));
-    }
+fn resolve_ntile(call: Call<'_>) -> Result<Typed> {
+    let call = call.with_defaults(&[Typed::int(1)]);
     let (label, runs) = (call.label(), positive_at(&call, 0)?);
     Ok(ranked(call, ntile::ntile_udwf(), vec![runs], DataType::Int).with_label(label))
 }
@@ -100,8 +98,8 @@ fn resolve_nth_value(mut call: Call<'_>) -> Result<Typed> {
     Ok(nth.with_label(format!("{}{nulls}", call.label())))
 }
 
-fn resolve_shift(mut call: Call<'_>) -> Result<Typed> {
-    call.args.extend([Typed::int(1), Typed::null(DataType::Null)?].into_iter().skip(call.args.len() - 1));
+fn resolve_shift(call: Call<'_>) -> Result<Typed> {
+    let mut call = call.with_defaults(&[Typed::int(1), Typed::null(DataType::Null)?]);
     let returns = call.args[0].data_type.clone();
     call.expect_at(1, &DataType::Int)?;
     call.expect_at(2, &returns)?;

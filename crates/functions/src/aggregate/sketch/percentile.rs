@@ -7,10 +7,10 @@ use arrow::array::{Array, ArrayRef};
 use datafusion::common::ScalarValue;
 use firesteel_common::{DataType, Result, bail};
 
-use super::doubles::{compare, to_doubles};
-use super::fold::{Fold, State, load_numbers, save_numbers};
-use super::percentile::Fractions;
-use super::udaf::row;
+use crate::aggregate::doubles::{compare, to_doubles};
+use crate::aggregate::fold::{Fold, State, load_numbers, save_numbers};
+use crate::aggregate::percentile::Fractions;
+use crate::aggregate::udaf::row;
 use crate::{Call, Function, Typed};
 
 const DEFAULT_ACCURACY: i32 = 10_000;
@@ -35,10 +35,8 @@ impl Call<'_> {
     }
 }
 
-fn resolve(mut call: Call<'_>) -> Result<Typed> {
-    if call.args.len() == 2 {
-        call.args.push(Typed::int(DEFAULT_ACCURACY));
-    }
+fn resolve(call: Call<'_>) -> Result<Typed> {
+    let mut call = call.with_defaults(&[Typed::int(DEFAULT_ACCURACY)]);
     call.expect_linear(0)?;
     let input = call.args[0].data_type.clone();
     let fractions = Fractions::at(&mut call, 1, input.clone())?;
@@ -163,9 +161,9 @@ impl Digest {
 impl State for Digest {
     const EMPTY: Self = Self { samples: Vec::new(), rows: 0, pending: Vec::new(), error: 0.0 };
 
-    fn save(digests: &[Self]) -> ArrayRef {
+    fn save(digests: &[Self]) -> Result<ArrayRef> {
         let numbers = |sample: Sample| [sample.value, sample.rows as f64, sample.doubt as f64];
-        save_numbers(digests.iter().map(|digest| digest.settled().samples.into_iter().flat_map(numbers)))
+        Ok(save_numbers(digests.iter().map(|digest| digest.settled().samples.into_iter().flat_map(numbers))))
     }
 
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self {
