@@ -1,0 +1,23 @@
+"""What the benchmarks share: the two servers, a thin client, the data, and the table of results."""
+
+from .client import Page, Result, Session, SqlError
+from .data import add_tables, generate
+from .report import machine, print_table, ratio, seconds
+from .servers import Server, firesteel, release_binary, spark
+
+__all__ = [
+    "Page",
+    "Result",
+    "Server",
+    "Session",
+    "SqlError",
+    "add_tables",
+    "firesteel",
+    "generate",
+    "machine",
+    "print_table",
+    "ratio",
+    "release_binary",
+    "seconds",
+    "spark",
+]
