@@ -1,7 +1,7 @@
 //! What the meaning of an expression depends on, besides its arguments.
 
-use firesteel_common::Settings;
 use firesteel_common::settings::{Zone, sql};
+use firesteel_common::{DataType, Error, Result, Settings};
 
 /// What happens on overflow or bad input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +24,8 @@ pub struct Context {
     pub user: String,
     pub database: String,
     pub settings: Settings,
+    /// Reads a type or a list of columns in DDL. This crate knows no syntax, so the analyzer supplies it.
+    pub parse_schema: fn(&str, &Settings) -> Result<DataType>,
 }
 
 impl Context {
@@ -35,6 +37,7 @@ impl Context {
             user: user.to_owned(),
             database: database.to_owned(),
             settings: settings.clone(),
+            parse_schema: |_, _| Err(Error::unsupported("a schema in this place")),
         }
     }
 

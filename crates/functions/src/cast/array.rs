@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder, StructArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, StructArray, new_null_array};
 use arrow::datatypes::DataType as Arrow;
 use firesteel_common::DataType::{self, *};
 use firesteel_common::settings::Zone;
@@ -18,7 +18,7 @@ use crate::coercion::{is_datetime, is_interval};
 use crate::collection::lists::{Lists, child};
 use crate::datetime::text as datetime_text;
 use crate::datetime::zone::{date_of, start_of_day, to_instant, to_local};
-use crate::kernel::{Output, map_numbers, map_values, with_integer};
+use crate::kernel::{Output, map_numbers, map_values, with_integer, write_column};
 
 /// The same cast as [`super::cast`], on an array. A cast to CHAR or VARCHAR checks the length, as storing does.
 pub fn cast_array(array: &ArrayRef, from: &DataType, to: &DataType, mode: Mode, zone: Zone) -> Result<ArrayRef> {
@@ -95,13 +95,10 @@ impl Conversion<'_> {
     fn write(&self, array: &ArrayRef) -> Result<ArrayRef> {
         let style = if self.mode == Mode::Legacy { Style::LegacyCast } else { Style::Cast };
         let writer = ValueWriter::new(array, self.from, style, self.zone)?;
-        let mut builder = StringViewBuilder::with_capacity(array.len());
-        let mut text = std::string::String::new();
-        for row in 0..array.len() {
-            text.clear();
-            builder.append_option(array.is_valid(row).then(|| writer.write(row, &mut text)).map(|()| &text));
-        }
-        Ok(Arc::new(builder.finish()))
+        write_column(array, &|row, out| {
+            writer.write(row, out);
+            Ok(())
+        })
     }
 
     fn read(&self, array: &ArrayRef) -> Result<ArrayRef> {

@@ -36,6 +36,12 @@ impl<'a> ValueWriter<'a> {
         Ok(Self { write: Builder { style, zone }.value(array, data_type)?, nulls: array.logical_nulls(), null: "NULL" })
     }
 
+    /// The same writer, with another word for NULL.
+    #[must_use]
+    pub fn with_null(self, null: &'static str) -> Self {
+        Self { null, ..self }
+    }
+
     /// Appends the row's text.
     #[inline]
     pub fn write(&self, row: usize, out: &mut String) {

@@ -21,7 +21,7 @@ use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Error, Result};
 pub(crate) use numbers::with_integer;
 pub use numbers::{Number, map_numbers, map_values, open};
-pub use rows::{Column, Output, Row};
+pub use rows::{Column, Output, Row, write_column};
 
 use crate::{Context, Fails, Function, Mode, Typed, external};
 

@@ -219,3 +219,13 @@ impl Inputs<'_> {
         Ok((C::open(array).ok_or_else(mismatch)?, if constant { 0 } else { usize::MAX }))
     }
 }
+
+/// The strings that `write` gives for the values of `array`.
+pub fn write_column(array: &dyn Array, write: &dyn Fn(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
+    let (mut builder, mut text) = (StringViewBuilder::with_capacity(array.len()), String::new());
+    for row in 0..array.len() {
+        text.clear();
+        builder.append_option(array.is_valid(row).then(|| write(row, &mut text)).transpose()?.map(|()| &text));
+    }
+    Ok(Arc::new(builder.finish()))
+}
