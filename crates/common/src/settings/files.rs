@@ -1,6 +1,6 @@
 //! Settings of tables and their files.
 
-use super::{Bytes, Seconds};
+use super::{Bytes, Seconds, Zone};
 
 choice!(PartitionOverwrite: Static = "STATIC", Dynamic = "DYNAMIC");
 choice!(Rebase: Corrected = "CORRECTED", Legacy = "LEGACY", Exception = "EXCEPTION");
@@ -38,4 +38,10 @@ settings! {
         "The calendar of old dates in files that Spark did not write: CORRECTED, LEGACY (Julian) or EXCEPTION.";
     PARQUET_INT96_REBASE: Rebase = "spark.sql.parquet.int96RebaseModeInRead", "CORRECTED", Session,
         "The same for INT96 timestamps.";
+    ORC_CODEC: String = "spark.sql.orc.compression.codec", "zstd", Session,
+        "For ORC tables without a `compression` option: none, snappy, zlib, lz4 or zstd.";
+    ORC_MERGE_SCHEMA: bool = "spark.sql.orc.mergeSchema", "false", Session,
+        "Take the columns of an ORC folder from all its files, not from the first.";
+    MACHINE_ZONE: Zone = "firesteel.files.timeZone", "UTC", Server,
+        "The zone of the clock times in ORC files, as the JVM's is in Spark. A server starts with the machine's.";
 }

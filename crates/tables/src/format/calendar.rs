@@ -12,7 +12,7 @@ use chrono_tz::OffsetComponents;
 use firesteel_common::settings::Zone;
 use firesteel_common::settings::files::Rebase;
 use firesteel_common::{Result, bail};
-use firesteel_functions::datetime::zone::to_instant;
+use firesteel_functions::datetime::zone::{to_instant, to_local};
 
 /// 15 October 1582.
 const FIRST_GREGORIAN_DAY: i32 = -141_427;
@@ -53,6 +53,15 @@ impl Calendar {
             _ => to_instant(move_day(instant.saturating_add(offset), from_hybrid_day), self.zone),
         });
         Ok(Arc::new(rebased.with_timezone_opt(micros.timezone())))
+    }
+}
+
+/// The instant at which a clock in `to` shows what one in `from` shows at `instant`, by Java's old time zones.
+pub fn with_same_clock(instant: i64, from: Zone, to: Zone) -> i64 {
+    match instant {
+        _ if from == to => instant,
+        FIRST_MODERN_MICROS.. => to_instant(to_local(instant, from), to),
+        _ => instant.saturating_add(standard_offset_micros(from) - standard_offset_micros(to)),
     }
 }
 

@@ -3,8 +3,10 @@
 mod calendar;
 pub mod compression;
 mod conform;
+mod footers;
 mod input;
 mod options;
+mod orc;
 mod parquet;
 mod rows;
 mod spark_schema;
@@ -21,7 +23,7 @@ use firesteel_common::{DataType, Error, Field, Result, Settings, bail, error};
 pub use input::{InputFile, InputReader};
 pub use options::Options;
 pub use rows::{Batches, Rows, Values};
-pub use summary::{Bounds, Summary};
+pub use summary::{Bounds, Summary, extreme};
 
 /// A format under one table's options and one session's settings. Every call may block on the file that it is given.
 pub trait FileFormat: Debug + Send + Sync {
@@ -100,6 +102,7 @@ pub fn open(format: Format, options: &Properties, settings: &Settings) -> Result
     let options = Options::new(options);
     Ok(match format {
         Format::Parquet => Arc::new(parquet::Parquet::new(options, settings)?),
+        Format::Orc => Arc::new(orc::Orc::new(options, settings)?),
         other => return Err(Error::unsupported(format_args!("{other:?} files"))),
     })
 }

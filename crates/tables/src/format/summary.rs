@@ -1,6 +1,11 @@
 //! What a file's footer says about each of its blocks. Scans skip blocks by it, and estimate sizes from it.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, UInt64Array};
+use arrow::datatypes::DataType as Arrow;
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Accumulator;
 
 pub struct Summary {
     /// The number of rows in each block.
@@ -16,4 +21,15 @@ pub struct Bounds {
     /// Never given for floats: writers leave out NaN, which is greater than every number.
     pub max: Option<ArrayRef>,
     pub nulls: Option<UInt64Array>,
+}
+
+/// The least or the greatest value in `arrays`, by the accumulator that `new` makes. `None` if there is none.
+pub fn extreme<'a, A: Accumulator>(
+    arrays: impl IntoIterator<Item = &'a ArrayRef>,
+    new: fn(&Arrow) -> datafusion::error::Result<A>,
+) -> Option<ScalarValue> {
+    let mut arrays = arrays.into_iter().peekable();
+    let mut accumulator = new(arrays.peek()?.data_type()).ok()?;
+    arrays.try_for_each(|array| accumulator.update_batch(&[Arc::clone(array)])).ok()?;
+    accumulator.evaluate().ok().filter(|value| !value.is_null())
 }

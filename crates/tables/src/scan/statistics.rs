@@ -1,20 +1,17 @@
 //! Estimates for the optimizer, from footers: rows, bytes, bounds and NULLs.
 
-use std::sync::Arc;
-
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
 use arrow::compute::{sum, take};
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
 use datafusion::functions_aggregate::min_max::{MaxAccumulator, MinAccumulator};
-use datafusion::logical_expr::Accumulator;
 use firesteel_common::{DataType, Field, Result};
 use itertools::Itertools;
 use object_store::ObjectMeta;
 
 use super::FileTable;
 use super::pin::Pinned;
-use crate::format::{Bounds, InputFile, Summary};
+use crate::format::{Bounds, InputFile, Summary, extreme};
 
 /// Of more files than this, an even sample is read and the rest are taken to be like it.
 const SAMPLED_FILES: usize = 64;
@@ -49,8 +46,14 @@ pub fn of_table(
                 let bounds = summaries.iter().map(|summary| &summary.columns[index]).collect_vec();
                 let nulls = null_count(&bounds).map_or(Precision::Absent, whole);
                 statistics.column_statistics[column] = ColumnStatistics {
-                    min_value: extreme(bounds.iter().filter_map(|bounds| bounds.min.as_ref()), MinAccumulator::try_new),
-                    max_value: extreme(bounds.iter().filter_map(|bounds| bounds.max.as_ref()), MaxAccumulator::try_new),
+                    min_value: estimate(extreme(
+                        bounds.iter().filter_map(|bounds| bounds.min.as_ref()),
+                        MinAccumulator::try_new,
+                    )),
+                    max_value: estimate(extreme(
+                        bounds.iter().filter_map(|bounds| bounds.max.as_ref()),
+                        MaxAccumulator::try_new,
+                    )),
                     null_count: nulls,
                     ..ColumnStatistics::new_unknown()
                 };
@@ -87,8 +90,8 @@ fn of_partition_column(values: &ArrayRef) -> Result<ColumnStatistics> {
     let converter = arrow::row::RowConverter::new(vec![arrow::row::SortField::new(values.data_type().clone())])?;
     let distinct = converter.convert_columns(std::slice::from_ref(values))?.iter().unique().count();
     Ok(ColumnStatistics {
-        min_value: extreme([values].into_iter(), MinAccumulator::try_new),
-        max_value: extreme([values].into_iter(), MaxAccumulator::try_new),
+        min_value: estimate(extreme([values], MinAccumulator::try_new)),
+        max_value: estimate(extreme([values], MaxAccumulator::try_new)),
         distinct_count: Precision::Inexact(distinct),
         ..ColumnStatistics::new_unknown()
     })
@@ -102,16 +105,8 @@ fn null_count(bounds: &[&Bounds]) -> Option<u64> {
 }
 
 /// Never exact, since the optimizer would answer `min` and `max` from it, and a writer may have shortened a bound.
-fn extreme<'a, A: Accumulator>(
-    arrays: impl Iterator<Item = &'a ArrayRef>,
-    new: fn(&arrow::datatypes::DataType) -> datafusion::error::Result<A>,
-) -> Precision<ScalarValue> {
-    let mut arrays = arrays.peekable();
-    let value = arrays.peek().and_then(|first| new(first.data_type()).ok()).and_then(|mut accumulator| {
-        arrays.try_for_each(|array| accumulator.update_batch(&[Arc::clone(array)])).ok()?;
-        accumulator.evaluate().ok()
-    });
-    value.filter(|value| !value.is_null()).map_or(Precision::Absent, Precision::Inexact)
+fn estimate(bound: Option<ScalarValue>) -> Precision<ScalarValue> {
+    bound.map_or(Precision::Absent, Precision::Inexact)
 }
 
 /// A guess at the length of a line of text.

@@ -1,18 +1,15 @@
-//! A Parquet file's footer, and the cache that keeps the footers used last.
+//! A Parquet file's footer: its columns, its calendar and the bounds of its row groups.
 
 use std::io::BufReader;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::UInt64Array;
 use arrow::datatypes::{DataType as Arrow, FieldRef, Schema, TimeUnit};
 use bytes::Bytes;
 use firesteel_common::settings::Zone;
 use firesteel_common::settings::files::Rebase;
-use firesteel_common::{Error, Field, Result, error};
-use hashlink::LruCache;
+use firesteel_common::{Field, Result};
 use itertools::Itertools;
-use object_store::ObjectMeta;
-use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
@@ -23,50 +20,23 @@ use parquet::schema::types::ColumnDescPtr;
 
 use crate::format::calendar::Calendar;
 use crate::format::conform::{ColumnNames, INT96_ZONE, can_read, conform, mismatch};
+use crate::format::footers::CachedFooter;
 use crate::format::{Bounds, InputFile, InputReader, Summary, spark_schema};
 
 pub const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
-const CACHE_BYTES: usize = 64 << 20;
-
 /// Enough for a page's header, which is all that is read through a stream.
 const HEADER_BYTES: usize = 256;
-
-static CACHE: LazyLock<Mutex<Cache>> =
-    LazyLock::new(|| Mutex::new(Cache { footers: LruCache::new_unbounded(), bytes: 0 }));
-
-struct Cache {
-    footers: LruCache<object_store::path::Path, Arc<Footer>>,
-    bytes: usize,
-}
 
 pub struct Footer {
     pub arrow: ArrowReaderMetadata,
     /// For each column of the file, the first of its leaves.
     pub first_leaves: Vec<usize>,
     names: ColumnNames,
-    /// The file's size, time and tag when this was read.
-    identity: ObjectMeta,
-    bytes: usize,
 }
 
-impl Footer {
-    pub fn of(file: &InputFile) -> Result<Arc<Self>> {
-        let cached = CACHE.lock().footers.get(&file.meta().location).cloned();
-        if let Some(footer) = cached.filter(|footer| footer.identity == *file.meta()) {
-            return Ok(footer);
-        }
-        let footer = Arc::new(Self::read(file).map_err(|error| unreadable_footer(file, error))?);
-        let mut cache = CACHE.lock();
-        let stale = cache.footers.insert(file.meta().location.clone(), Arc::clone(&footer));
-        cache.bytes = cache.bytes + footer.bytes - stale.map_or(0, |stale| stale.bytes);
-        while cache.bytes > CACHE_BYTES
-            && let Some((_, oldest)) = cache.footers.remove_lru()
-        {
-            cache.bytes -= oldest.bytes;
-        }
-        Ok(footer)
-    }
+impl CachedFooter for Footer {
+    const FORMAT: &str = "Parquet";
 
     fn read(file: &InputFile) -> Result<Self> {
         let metadata = Arc::new(ParquetMetaDataReader::new().parse_and_finish(file)?);
@@ -82,13 +52,17 @@ impl Footer {
         let decoded = Arc::new(Schema::new(fields.collect_vec()));
         Ok(Self {
             names: ColumnNames::new(decoded.fields().iter().map(|field| field.name().as_str())),
-            bytes: metadata.memory_size() + 400 * schema.num_columns() + 500,
             arrow: ArrowReaderMetadata::try_new(Arc::clone(&metadata), ArrowReaderOptions::new().with_schema(decoded))?,
             first_leaves,
-            identity: file.meta().clone(),
         })
     }
 
+    fn bytes(&self) -> usize {
+        500 + self.arrow.metadata().memory_size() + 400 * self.arrow.parquet_schema().num_columns()
+    }
+}
+
+impl Footer {
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
         self.arrow.metadata().row_groups()
     }
@@ -192,18 +166,6 @@ fn as_decoded(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) ->
         },
     };
     Arc::new(field.as_ref().clone().with_data_type(data_type))
-}
-
-fn unreadable_footer(file: &InputFile, error: Error) -> Error {
-    if error.class().starts_with("FAILED_READ_FILE") {
-        return error;
-    }
-    error!(
-        "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER",
-        "{} is truncated, or is not a Parquet file ({}). Replace the file or remove it.",
-        file.path(),
-        error.message()
-    )
 }
 
 impl Length for InputFile {

@@ -16,6 +16,7 @@ use footer::Footer;
 use parquet::basic::Compression;
 
 use super::calendar::Calendar;
+use super::footers::CachedFooter;
 use super::{Encoder, FileFormat, InputFile, Options, ReadRequest, Rows, Summary, conform, refuse_types};
 
 #[derive(Debug)]
@@ -63,7 +64,7 @@ impl Parquet {
 
 impl FileFormat for Parquet {
     fn name(&self) -> &'static str {
-        "Parquet"
+        Footer::FORMAT
     }
 
     fn check(&self, fields: &[Field]) -> Result<()> {

@@ -11,6 +11,7 @@ use parquet::file::metadata::RowGroupMetaData;
 use super::column::{ColumnReader, Wanted};
 use super::footer::Footer;
 use crate::format::calendar::Calendar;
+use crate::format::footers::CachedFooter;
 use crate::format::{InputFile, ReadRequest, Rows, Values};
 
 /// Several readers share a row group larger than this, although each then decodes its dictionaries.
