@@ -22,6 +22,8 @@ pub struct SessionState {
 pub enum Need {
     /// A table or view in the catalog, or a global temporary view.
     Table(TableName),
+    /// The session's temporary view of this name, which was made with USING and needs a source to scan.
+    TemporaryFiles(String),
     /// ``parquet.`/path` ``: its columns and partitions come from the files.
     Files { format: Format, path: String, options: Properties },
 }

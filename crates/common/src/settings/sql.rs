@@ -9,6 +9,12 @@ choice!(DuplicateKeys: Exception = "EXCEPTION", LastWin = "LAST_WIN");
 settings! {
     ANSI: bool = "spark.sql.ansi.enabled", "true", Session,
         "Overflow and bad casts are errors. When false, they wrap or give NULL, as in Spark 3.";
+    CASE_SENSITIVE: bool = "spark.sql.caseSensitive", "false", Session,
+        "Names of columns and aliases must match in case.";
+    GROUP_BY_ORDINAL: bool = "spark.sql.groupByOrdinal", "true", Session,
+        "An integer in GROUP BY is a position in the select list.";
+    ORDER_BY_ORDINAL: bool = "spark.sql.orderByOrdinal", "true", Session,
+        "An integer in ORDER BY is a position in the select list.";
     STORE_ASSIGNMENT: StoreAssignment = "spark.sql.storeAssignmentPolicy", "ANSI", Session,
         "Which casts an INSERT may apply: ANSI, LEGACY or STRICT.";
     DECIMAL_PRECISION_LOSS: bool = "spark.sql.decimalOperations.allowPrecisionLoss", "true", Session,
