@@ -7,6 +7,13 @@ use serde::{Deserialize, Serialize};
 
 pub type Properties = BTreeMap<String, String>;
 
+/// The database of global temporary views. A session's own have an empty one.
+pub const GLOBAL_TEMP: &str = "global_temp";
+
+/// The table properties that hold DEFAULT COLLATION, and the name after USING as it was spelt.
+pub const COLLATION: &str = "collation";
+pub const PROVIDER: &str = "provider";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Database {
     pub name: String,
@@ -152,7 +159,62 @@ pub enum Returns {
     Table(Vec<Field>),
 }
 
+impl Format {
+    /// The name after USING.
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Parquet => "parquet",
+            Self::Orc => "orc",
+            Self::Csv => "csv",
+            Self::Json => "json",
+            Self::Lines => "text",
+            Self::HiveText => "hive",
+        }
+    }
+
+    pub fn of_provider(name: &str) -> Option<Self> {
+        let formats = [Self::Parquet, Self::Orc, Self::Csv, Self::Json, Self::Lines];
+        formats.into_iter().find(|format| format.provider().eq_ignore_ascii_case(name))
+    }
+
+    /// The SerDe, input format and output format under which Hive knows it.
+    pub fn hive_classes(self) -> Option<[&'static str; 3]> {
+        match self {
+            Self::Parquet => Some([
+                "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe",
+                "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat",
+                "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat",
+            ]),
+            Self::Orc => Some([
+                "org.apache.hadoop.hive.ql.io.orc.OrcSerde",
+                "org.apache.hadoop.hive.ql.io.orc.OrcInputFormat",
+                "org.apache.hadoop.hive.ql.io.orc.OrcOutputFormat",
+            ]),
+            Self::HiveText => Some([
+                "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe",
+                "org.apache.hadoop.mapred.TextInputFormat",
+                "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat",
+            ]),
+            Self::Csv | Self::Json | Self::Lines => None,
+        }
+    }
+}
+
 impl Table {
+    pub fn is_temporary(&self) -> bool {
+        matches!(self.name.database.as_str(), "" | GLOBAL_TEMP)
+    }
+
+    /// A temporary view is one even where it has files.
+    pub fn is_view(&self) -> bool {
+        self.storage().is_none() || self.is_temporary()
+    }
+
+    /// Whether it is a view whose columns follow those of its query.
+    pub fn evolves(&self) -> bool {
+        matches!(self.body, Body::View(View { schema_mode: SchemaMode::TypeEvolution | SchemaMode::Evolution, .. }))
+    }
+
     pub fn storage(&self) -> Option<&Storage> {
         match &self.body {
             Body::Files(storage) => Some(storage),

@@ -92,6 +92,11 @@ pub fn row(key: &str) -> Option<&'static Row> {
     TABLE.get(key).copied()
 }
 
+/// Whether the key changes what a query means, so that a view keeps the value that it was made under.
+pub fn changes_meaning(key: &str) -> bool {
+    sql::ROWS.iter().any(|row| row.key == key)
+}
+
 /// The values that were set. Cloning is cheap. As in Spark, a key that is not in the table is kept as plain text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Settings(Arc<BTreeMap<String, String>>);

@@ -3,7 +3,7 @@
 use firesteel_common::{Error, Result, bail};
 
 use super::Parser;
-use crate::ast::{Expr, ExprKind, GroupBy, Grouping, Hint, Relation, Select, SelectItem};
+use crate::ast::{Expr, ExprKind, GroupBy, Grouping, Hint, Name, Query, QueryBody, Relation, Select, SelectItem, Source};
 
 impl Select {
     /// `SELECT * FROM relation`.
@@ -12,6 +12,15 @@ impl Select {
         let star = Expr { kind: ExprKind::Star(Box::default()), offset };
         let items = vec![SelectItem { expr: star, aliases: Vec::new() }];
         Self { items, from: Some(relation), offset, ..Self::default() }
+    }
+}
+
+impl Query {
+    /// `SELECT * FROM name WHERE filter`.
+    pub fn table(name: &Name, filter: Option<Expr>) -> Self {
+        let from = Relation::new(Source::Table { name: name.clone(), options: Vec::new() }, name.offset);
+        let body = QueryBody::Select(Box::new(Select { filter, ..Select::all_of(from) }));
+        Self { with: None, body, organization: Default::default(), pipes: Vec::new(), fingerprint: 0, offset: name.offset }
     }
 }
 
