@@ -8,7 +8,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::logical_expr::Expr;
 use firesteel_catalog::Table;
 use firesteel_common::settings::sql;
-use firesteel_common::{Error, Result, Settings, same_name};
+use firesteel_common::{Result, Settings, same_name};
 use firesteel_functions::{Context, Typed};
 use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
@@ -94,7 +94,7 @@ impl<'a> Analyzer<'a> {
             ast::Statement::Query(query) => self.query(query).map(Statement::Query),
             ast::Statement::Insert { with, inserts } => self.inserts(with.as_ref(), inserts).map(Statement::Write),
             ast::Statement::Explain { statement, .. } => Ok(Statement::Explain(Box::new(self.statement(statement)?))),
-            ast::Statement::Command(_) => Err(Error::unsupported("commands")),
+            ast::Statement::Command(command) => self.command(command),
         }
     }
 

@@ -11,6 +11,7 @@ use firesteel_syntax::ast::{self, ExprKind, InsertTarget, QueryBody, Source};
 use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
+use crate::command::storage::directory;
 use crate::relation::{Attribute, Relation};
 use crate::scope::Env;
 
@@ -25,7 +26,11 @@ impl Analyzer<'_> {
     fn insert(&self, insert: &ast::Insert, env: Env<'_>) -> Result<Write> {
         match &insert.target {
             InsertTarget::Table(target) => self.insert_into_table(target, &insert.query, env),
-            InsertTarget::Directory { .. } => Err(Error::unsupported("INSERT OVERWRITE DIRECTORY")),
+            InsertTarget::Directory { path, format, .. } => {
+                let source = self.relation(&insert.query, env)?.into_query()?;
+                self.check_distinct(source.columns.iter().map(|column| &column.name))?;
+                Ok(Write { target: WriteTarget::Directory(directory(format, path.as_ref())?), source })
+            }
         }
     }
 

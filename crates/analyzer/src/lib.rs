@@ -6,6 +6,7 @@
 //! the attributes of a relation.
 
 mod analyzer;
+mod command;
 mod environment;
 mod expression;
 mod insert;

@@ -9,9 +9,6 @@ use firesteel_syntax::ast;
 use crate::analyzer::Analyzer;
 use crate::{Found, Need};
 
-/// The database that holds global temporary views.
-pub(crate) const GLOBAL_TEMPORARY: &str = "global_temp";
-
 impl Analyzer<'_> {
     /// The engine's answer. Until there is one, this notes the need and fails, which ends the pass.
     pub fn need(&self, need: Need) -> Result<Option<Found>> {

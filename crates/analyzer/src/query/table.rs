@@ -12,7 +12,6 @@ use firesteel_syntax::ast;
 
 use crate::Found;
 use crate::analyzer::Analyzer;
-use crate::lookup::GLOBAL_TEMPORARY;
 use crate::relation::Relation;
 use crate::scope::Env;
 
@@ -25,7 +24,7 @@ impl Analyzer<'_> {
         let (database, last) = (table.name.database.clone(), table.name.table.clone());
         let (qualifier, temporary) = match self.temporary_view(name) {
             Some(_) => (vec![last], true),
-            None if database == GLOBAL_TEMPORARY => (vec![database, last], true),
+            None if database == firesteel_catalog::GLOBAL_TEMP => (vec![database, last], true),
             None => (vec![CATALOG.to_owned(), database, last], false),
         };
         self.read.borrow_mut().push((Arc::clone(&table), temporary));

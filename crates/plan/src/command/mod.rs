@@ -18,7 +18,10 @@ pub type PartitionFilter = Vec<Option<Option<String>>>;
 pub enum Command {
     /// What is left when IF EXISTS or IF NOT EXISTS applies, or when there is nothing to do here, as for REFRESH.
     Nothing,
-    Set { key: String, value: String },
+    Set {
+        key: String,
+        value: String,
+    },
     /// One key, or all.
     Reset(Option<String>),
     /// SET TIME ZONE LOCAL.
@@ -26,20 +29,50 @@ pub enum Command {
     Use(String),
     Show(Show),
 
-    CreateDatabase { database: Database, if_not_exists: bool },
-    AlterDatabase { name: String, change: DatabaseChange },
-    DropDatabase { name: String, if_exists: bool, cascade: bool },
+    CreateDatabase {
+        database: Database,
+        if_not_exists: bool,
+    },
+    AlterDatabase {
+        name: String,
+        change: DatabaseChange,
+    },
+    DropDatabase {
+        name: String,
+        if_exists: bool,
+        cascade: bool,
+    },
 
     /// A table or a view. A temporary view has an empty database, or `global_temp`. With no columns, the files give them.
-    Create { table: Box<Table>, if_not_exists: bool, replace: bool },
+    Create {
+        table: Box<Table>,
+        if_not_exists: bool,
+        replace: bool,
+    },
     /// Puts a changed definition in the place of `from`, unless another statement has changed that meanwhile.
-    Redefine { from: Arc<Table>, to: Box<Table> },
-    Rename { table: Arc<Table>, to: TableName },
-    Drop { table: Arc<Table>, if_exists: bool, purge: bool },
+    Redefine {
+        from: Arc<Table>,
+        to: Box<Table>,
+    },
+    Rename {
+        table: Arc<Table>,
+        to: TableName,
+    },
+    Drop {
+        table: Arc<Table>,
+        if_exists: bool,
+        purge: bool,
+    },
     Undrop(TableName),
-    Maintain { table: Arc<Table>, task: Maintenance },
+    Maintain {
+        table: Arc<Table>,
+        task: Maintenance,
+    },
     /// ANALYZE TABLES.
-    AnalyzeDatabase { name: String, count_rows: bool },
+    AnalyzeDatabase {
+        name: String,
+        count_rows: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -53,15 +86,39 @@ pub enum DatabaseChange {
 /// Work on a table's partitions and files.
 #[derive(Clone, Debug)]
 pub enum Maintenance {
-    AddPartitions { partitions: Vec<Partition>, if_not_exists: bool },
-    DropPartitions { filters: Vec<PartitionFilter>, if_exists: bool },
-    RenamePartition { from: PartitionValues, to: PartitionValues },
-    RelocatePartition { partition: PartitionValues, location: String },
+    AddPartitions {
+        partitions: Vec<Partition>,
+        if_not_exists: bool,
+    },
+    DropPartitions {
+        filters: Vec<PartitionFilter>,
+        if_exists: bool,
+    },
+    RenamePartition {
+        from: PartitionValues,
+        to: PartitionValues,
+    },
+    RelocatePartition {
+        partition: PartitionValues,
+        location: String,
+    },
     Truncate(PartitionFilter),
-    Repair { add: bool, drop: bool },
-    Load { path: String, partition: PartitionValues, overwrite: bool, keep_source: bool },
+    Repair {
+        add: bool,
+        drop: bool,
+    },
+    Load {
+        path: String,
+        partition: PartitionValues,
+        overwrite: bool,
+        keep_source: bool,
+    },
     /// `columns` are those to gather statistics on.
-    Analyze { partitions: Option<PartitionFilter>, count_rows: bool, columns: Vec<Field> },
+    Analyze {
+        partitions: Option<PartitionFilter>,
+        count_rows: bool,
+        columns: Vec<Field>,
+    },
     /// OPTIMIZE. The query reads every row of the chosen partitions.
     Optimize(Query),
 }

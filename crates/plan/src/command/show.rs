@@ -14,21 +14,58 @@ pub enum Show {
     Settings,
     AllSettings,
     Setting(String),
-    Catalogs { pattern: Option<String> },
+    Catalogs {
+        pattern: Option<String>,
+    },
     CurrentDatabase,
-    Databases { pattern: Option<String> },
-    Database { name: String, extended: bool },
-    Tables { database: String, pattern: Option<String>, only_views: bool },
+    Databases {
+        pattern: Option<String>,
+    },
+    Database {
+        name: String,
+        extended: bool,
+    },
+    Tables {
+        database: String,
+        pattern: Option<String>,
+        only_views: bool,
+    },
     /// SHOW TABLE EXTENDED.
-    TableDetails { database: String, pattern: String },
-    PartitionDetails { table: Arc<Table>, partition: PartitionValues },
-    Properties { table: Arc<Table>, key: Option<String> },
+    TableDetails {
+        database: String,
+        pattern: String,
+    },
+    PartitionDetails {
+        table: Arc<Table>,
+        partition: PartitionValues,
+    },
+    Properties {
+        table: Arc<Table>,
+        key: Option<String>,
+    },
     Columns(Arc<Table>),
-    Partitions { table: Arc<Table>, filter: PartitionFilter },
+    Partitions {
+        table: Arc<Table>,
+        filter: PartitionFilter,
+    },
     CreateTable(Arc<Table>),
-    Table { table: Arc<Table>, partition: Option<PartitionValues>, extended: bool, json: bool },
-    Column { table: Arc<Table>, column: Field, extended: bool },
+    Table {
+        table: Arc<Table>,
+        partition: Option<PartitionValues>,
+        extended: bool,
+        json: bool,
+    },
+    Column {
+        table: Arc<Table>,
+        column: Field,
+        extended: bool,
+    },
     Query(Vec<Field>),
-    Functions { database: String, pattern: Option<String>, user: bool, system: bool },
+    Functions {
+        database: String,
+        pattern: Option<String>,
+        user: bool,
+        system: bool,
+    },
     BuiltInFunction(String),
 }

@@ -3,7 +3,9 @@
 use firesteel_common::{Error, Result, bail};
 
 use super::Parser;
-use crate::ast::{Expr, ExprKind, GroupBy, Grouping, Hint, Name, Query, QueryBody, Relation, Select, SelectItem, Source};
+use crate::ast::{
+    Expr, ExprKind, GroupBy, Grouping, Hint, Name, Query, QueryBody, Relation, Select, SelectItem, Source,
+};
 
 impl Select {
     /// `SELECT * FROM relation`.
@@ -20,7 +22,14 @@ impl Query {
     pub fn table(name: &Name, filter: Option<Expr>) -> Self {
         let from = Relation::new(Source::Table { name: name.clone(), options: Vec::new() }, name.offset);
         let body = QueryBody::Select(Box::new(Select { filter, ..Select::all_of(from) }));
-        Self { with: None, body, organization: Default::default(), pipes: Vec::new(), fingerprint: 0, offset: name.offset }
+        Self {
+            with: None,
+            body,
+            organization: Default::default(),
+            pipes: Vec::new(),
+            fingerprint: 0,
+            offset: name.offset,
+        }
     }
 }
 

@@ -26,7 +26,7 @@ use firesteel_common::settings::files;
 use firesteel_common::{Error, Result, Settings, TableName, error};
 pub use listing::{DataFile, Discovered};
 pub use location::local_path;
-pub use partitions::PartitionFilter;
+pub use partitions::{PartitionFilter, selects};
 
 /// A name that Spark, Hive and Trino skip, and that no table can have.
 const CONTROL: &str = ".firesteel";

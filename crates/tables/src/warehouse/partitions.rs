@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use firesteel_catalog::{Partition, PartitionValues, Table};
+use firesteel_catalog::{Partition, PartitionValues, Statistics, Table};
 use firesteel_common::{Error, Result, bail, error};
 
 use super::commit::{Change, Replaces, StagedFile, Transaction, partition_files, paths_in};
@@ -16,7 +16,7 @@ use super::{During, Warehouse, layout, local_path, location, root_of, storage, s
 /// For each partition column, the value that it must have, if there is one. The inner `None` is NULL.
 pub type PartitionFilter = Vec<Option<Option<String>>>;
 
-pub(super) fn selects(filter: &PartitionFilter, values: &PartitionValues) -> bool {
+pub fn selects(filter: &PartitionFilter, values: &PartitionValues) -> bool {
     filter.iter().zip(values).all(|(wanted, value)| wanted.as_ref().is_none_or(|wanted| wanted == value))
 }
 
@@ -102,6 +102,24 @@ impl Warehouse {
             require_some(table, &values.iter().cloned().map(Some).collect(), &existing)?;
             let moved = Partition { location: Some(location), ..in_default_place(values.clone()) };
             self.catalog.change_partitions(&table.name, &[], &[moved])?;
+            Ok(Change::default())
+        })
+    }
+
+    /// ANALYZE TABLE ... PARTITION.
+    pub fn set_partition_statistics(
+        &self,
+        table: &Table,
+        filter: &PartitionFilter,
+        measure: &dyn Fn(&Partition) -> Statistics,
+    ) -> Result<()> {
+        self.change(table, |mut partitions| {
+            if filter.iter().any(Option::is_some) {
+                require_some(table, filter, &partitions)?;
+            }
+            partitions.retain(|partition| selects(filter, &partition.values));
+            partitions.iter_mut().for_each(|partition| partition.statistics = Some(measure(partition)));
+            self.catalog.change_partitions(&table.name, &[], &partitions)?;
             Ok(Change::default())
         })
     }
