@@ -1,0 +1,193 @@
+//! The way of one statement: substitute, parse, analyze, plan, run.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
+use firesteel_analyzer::{Analysis, Found, Lookups, Need, SessionState};
+use firesteel_catalog::Table;
+use firesteel_common::settings::sql;
+use firesteel_common::{Result, Settings};
+use firesteel_exec::Planner;
+use firesteel_exec::sharing::{Share, classify};
+use firesteel_plan::{Query, Statement};
+use firesteel_syntax::ast;
+use firesteel_tables::scan::{self, FileTable};
+use firesteel_tables::warehouse::Warehouse;
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+
+use crate::operation::{Record, State};
+use crate::result::Output;
+use crate::substitution::substitute;
+use crate::{GLOBAL_TEMP, Session, command, set_key, write};
+
+/// How often a statement is analyzed afresh because a table was redefined before its files were listed.
+const MAX_ATTEMPTS: usize = 5;
+
+pub(crate) struct Execution {
+    pub session: Arc<Session>,
+    record: Arc<Record>,
+    overlay: Vec<(String, String)>,
+    share: Share,
+}
+
+/// A query that is ready to run, on files that are pinned.
+pub(crate) struct Prepared {
+    pub plan: Arc<dyn ExecutionPlan>,
+    pub context: Arc<TaskContext>,
+}
+
+impl Execution {
+    pub fn new(session: &Arc<Session>, record: &Arc<Record>, overlay: Vec<(String, String)>) -> Result<Self> {
+        let state = with_overlay(session, &overlay)?;
+        let share = session.engine.resources.share(&state.user, &state.settings);
+        Ok(Self { session: Arc::clone(session), record: Arc::clone(record), overlay, share })
+    }
+
+    pub fn share(&self) -> &Share {
+        &self.share
+    }
+
+    pub fn warehouse(&self) -> &Arc<Warehouse> {
+        &self.session.engine.warehouse
+    }
+
+    /// The session's state as it is now, with this statement's own settings.
+    pub fn state(&self) -> Result<SessionState> {
+        with_overlay(&self.session, &self.overlay)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(self.state()?.settings)
+    }
+
+    /// Adds a line to the log that the client can fetch.
+    pub fn log(&self, line: String) {
+        self.record.log(line);
+    }
+
+    /// Runs a step that changes the catalog or a table's files. A cancel comes before it, or does not undo it.
+    pub fn change<T>(&self, step: impl FnOnce(&Arc<Warehouse>) -> Result<T>) -> Result<T> {
+        self.record.begin_change()?;
+        self.share.blocking(|| step(self.warehouse()))
+    }
+
+    pub async fn run_to_buffer(&self, text: &str) -> Result<()> {
+        let settings = self.settings()?;
+        let text = substitute(text, &settings)?;
+        let output = async { self.run(&firesteel_syntax::parse(&text, &settings)?).await };
+        let Output { columns, batches } = output.await.map_err(|error| error.located_in(&text))?;
+        *self.record.columns.lock() = columns;
+        *self.record.zone.lock() = self.settings()?.get(&sql::TIME_ZONE);
+        self.record.buffer.fill(batches, &self.share, || self.record.settle(State::Finished)).await
+    }
+
+    /// Runs a statement as far as its first row. Commands that hold statements come back here.
+    pub fn run<'a>(&'a self, statement: &'a ast::Statement) -> BoxFuture<'a, Result<Output>> {
+        async move {
+            let mut attempts = 1;
+            loop {
+                let query = match self.analyze(statement).await? {
+                    Statement::Query(query) => query,
+                    Statement::Write(writes) => return write::run(writes, self).await,
+                    Statement::Explain(statement) => return self.explain(*statement).await,
+                    Statement::Command(command) => return command::run(command, self).await,
+                };
+                match self.query(query).await {
+                    Err(error) if error.class() == "CONCURRENT_WRITE_CONFLICT" && attempts < MAX_ATTEMPTS => {
+                        attempts += 1
+                    }
+                    outcome => return outcome,
+                }
+            }
+        }
+        .boxed()
+    }
+
+    pub async fn analyze(&self, statement: &ast::Statement) -> Result<Statement> {
+        self.analyze_in(statement, &self.state()?).await
+    }
+
+    pub async fn analyze_in(&self, statement: &ast::Statement, state: &SessionState) -> Result<Statement> {
+        let mut lookups = Lookups::new();
+        loop {
+            match firesteel_analyzer::analyze(statement, state, &lookups)? {
+                Analysis::Done(statement) => return Ok(*statement),
+                Analysis::Needs(needs) => {
+                    for need in needs {
+                        let found = self.find(&need, state).await?.map(|table| self.readable(table, state));
+                        lookups.insert(need, found);
+                    }
+                }
+            }
+        }
+    }
+
+    async fn find(&self, need: &Need, state: &SessionState) -> Result<Option<Arc<Table>>> {
+        match need {
+            Need::Table(name) if name.database == GLOBAL_TEMP => {
+                Ok(self.session.engine.global_views.read().get(&name.table).cloned())
+            }
+            Need::Table(name) => self.warehouse().catalog().table(name),
+            Need::Files { format, path, options } => {
+                let location = self.warehouse().check_location(path)?;
+                Ok(Some(Arc::new(scan::infer(self.warehouse(), *format, &location, options, &state.settings).await?)))
+            }
+        }
+    }
+
+    fn readable(&self, table: Arc<Table>, state: &SessionState) -> Found {
+        let files = || FileTable::new(Arc::clone(self.warehouse()), Arc::clone(&table), &state.settings);
+        Found { source: table.storage().map(|_| provider_as_source(Arc::new(files()))), table }
+    }
+
+    pub async fn prepare(&self, query: Query) -> Result<Prepared> {
+        let planner = Planner::new(&self.settings()?, self.share.threads(), self.share.runtime());
+        let logical = planner.optimize(query.plan)?;
+        scan::pin(&logical.scans()?).await?;
+        let plan = planner.physical(logical).await?;
+        *self.record.plan.lock() = Some(Arc::downgrade(&plan));
+        Ok(Prepared { plan, context: planner.task_context() })
+    }
+
+    pub async fn query(&self, query: Query) -> Result<Output> {
+        let columns = query.columns.clone();
+        let Prepared { plan, context } = self.prepare(query).await?;
+        let batches = execute_stream(Arc::clone(&plan), context).map_err(classify)?.map(move |batch| {
+            // Progress is read from the plan, so it lives as long as its rows are computed.
+            let _ = &plan;
+            batch.map_err(classify)
+        });
+        Ok(Output { columns, batches: batches.boxed() })
+    }
+
+    /// All the rows of a query that is known to have few.
+    pub async fn collect(&self, query: Query) -> Result<Vec<RecordBatch>> {
+        self.query(query).await?.batches.try_collect().await
+    }
+
+    async fn explain(&self, statement: Statement) -> Result<Output> {
+        let queries = match statement {
+            Statement::Query(query) => vec![query],
+            Statement::Write(writes) => writes.into_iter().map(|write| write.source).collect(),
+            Statement::Explain(_) | Statement::Command(_) => Vec::new(),
+        };
+        let mut text = "== Physical Plan ==\n".to_owned();
+        if queries.is_empty() {
+            text.push_str("Execute command\n");
+        }
+        for query in queries {
+            text += &displayable(self.prepare(query).await?.plan.as_ref()).indent(false).to_string();
+        }
+        Output::text("plan", text)
+    }
+}
+
+fn with_overlay(session: &Session, overlay: &[(String, String)]) -> Result<SessionState> {
+    let mut state = session.state.read().clone();
+    overlay.iter().try_for_each(|(key, value)| set_key(&mut state.settings, key, value))?;
+    Ok(state)
+}

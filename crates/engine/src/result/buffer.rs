@@ -1,0 +1,224 @@
+//! The bounded buffer between a query and its client.
+//!
+//! The query runs ahead of the client until the buffer is full, and then waits. Rows that were read stay for a while,
+//! so that the client can go back. If the client stalls while the query holds memory, the rest goes to disk.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use firesteel_common::settings::execution;
+use firesteel_common::{Error, Result, Settings, bail, error};
+use firesteel_exec::sharing::Share;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::spool::Spooled;
+
+/// How long a query that holds more memory than its buffer waits for its client before it spools.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Buffer {
+    rows: Mutex<Rows>,
+    /// Rows or the end arrived.
+    filled: Notify,
+    /// The client read on.
+    drained: Notify,
+    ahead_limit: usize,
+    rewind_limit: usize,
+    stall_timeout: Option<Duration>,
+}
+
+#[derive(Default)]
+struct Rows {
+    chunks: VecDeque<Chunk>,
+    /// The rows and bytes that have ever been added.
+    total: Mark,
+    /// The start of the chunk that the client's latest read began in.
+    client: Mark,
+    end: Option<Result<()>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    row: u64,
+    byte: usize,
+}
+
+struct Chunk {
+    start: Mark,
+    content: Content,
+}
+
+#[derive(Clone)]
+enum Content {
+    Memory(RecordBatch),
+    Disk(Spooled),
+}
+
+impl Buffer {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            rows: Mutex::default(),
+            filled: Notify::new(),
+            drained: Notify::new(),
+            ahead_limit: settings.get(&execution::RESULT_BUFFER).0 as usize,
+            rewind_limit: settings.get(&execution::RESULT_REWIND).0 as usize,
+            stall_timeout: settings.get(&execution::STALL_TIMEOUT).0,
+        }
+    }
+
+    /// Takes in all of `batches`, as fast as the client reads. Calls `on_full` before each wait.
+    pub async fn fill(
+        &self,
+        mut batches: BoxStream<'_, Result<RecordBatch>>,
+        share: &Share,
+        on_full: impl Fn(),
+    ) -> Result<()> {
+        let mut spool = None;
+        while let Some(batch) = batches.next().await.transpose()? {
+            if batch.num_rows() == 0 {
+                continue;
+            }
+            let batch = compact(batch)?;
+            if spool.is_none() && self.is_full() {
+                on_full();
+                let waited = timeout(PATIENCE, self.room()).await;
+                if waited.is_err() && share.memory_held() > self.ahead_limit {
+                    spool = Some(Arc::new(share.scratch_file()?));
+                } else {
+                    self.wait_for_client().await?;
+                }
+            }
+            let (rows, bytes) = (batch.num_rows(), batch.get_array_memory_size());
+            let content = match &spool {
+                Some(file) => Content::Disk(Spooled::write(file, &batch)?),
+                None => Content::Memory(batch),
+            };
+            self.rows.lock().push(content, rows, bytes);
+            self.filled.notify_waiters();
+            // A stream that is always ready would otherwise never let a cancel in.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    /// The first outcome stands.
+    pub fn end(&self, outcome: Result<()>) {
+        self.rows.lock().end.get_or_insert(outcome);
+        self.filled.notify_waiters();
+    }
+
+    pub fn clear(&self, reason: Error) {
+        *self.rows.lock() = Rows { end: Some(Err(reason)), ..Rows::default() };
+        self.filled.notify_waiters();
+    }
+
+    pub async fn read(&self, start_row: u64, max_rows: usize) -> Result<Vec<RecordBatch>> {
+        let wanted = start_row..start_row.saturating_add(max_rows as u64);
+        let chunks = loop {
+            let filled = self.filled.notified();
+            if let Some(chunks) = self.take(start_row, wanted.end)? {
+                break chunks;
+            }
+            filled.await;
+        };
+        let slice = |(first_row, content): (u64, Content)| {
+            let batch = match content {
+                Content::Memory(batch) => batch,
+                Content::Disk(spooled) => spooled.read()?,
+            };
+            let start = wanted.start.saturating_sub(first_row) as usize;
+            let end = (wanted.end - first_row).min(batch.num_rows() as u64) as usize;
+            Ok(batch.slice(start, end - start))
+        };
+        chunks.into_iter().map(slice).collect()
+    }
+
+    /// The chunks that hold rows `start..end`, each with its first row, or `None` if it is worth waiting for more.
+    fn take(&self, start: u64, end: u64) -> Result<Option<Vec<(u64, Content)>>> {
+        let mut rows = self.rows.lock();
+        if rows.chunks.front().map_or(rows.total.row, |chunk| chunk.start.row) > start {
+            bail!(
+                "RESULT_NOT_KEPT",
+                "Row {start} is no longer kept. Run the statement again, or raise firesteel.results.rewindSize."
+            );
+        }
+        let first = rows.seek(start, self.rewind_limit);
+        self.drained.notify_one();
+        let limit = rows.client.byte + self.ahead_limit;
+        let wanted = rows.chunks.range(first..).take_while(|chunk| chunk.start.row < end && chunk.start.byte <= limit);
+        let chunks: Vec<_> = wanted.map(|chunk| (chunk.start.row, chunk.content.clone())).collect();
+        match &rows.end {
+            Some(Err(error)) if chunks.is_empty() && start < end => Err(error.clone()),
+            None if rows.total.row < end && rows.total.byte <= limit => Ok(None),
+            _ => Ok(Some(chunks)),
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        let rows = self.rows.lock();
+        rows.total.byte - rows.client.byte > self.ahead_limit
+    }
+
+    async fn room(&self) {
+        while self.is_full() {
+            self.drained.notified().await;
+        }
+    }
+
+    async fn wait_for_client(&self) -> Result<()> {
+        timeout(self.stall_timeout.unwrap_or(Duration::MAX), self.room()).await.map_err(|_| {
+            let error = error!(
+                "RESULT_NOT_KEPT",
+                "The result was not read for firesteel.results.stallTimeout, and was given up. Run the statement again."
+            );
+            self.clear(error.clone());
+            error
+        })
+    }
+}
+
+impl Rows {
+    fn push(&mut self, content: Content, rows: usize, bytes: usize) {
+        if self.end.is_none() {
+            self.chunks.push_back(Chunk { start: self.total, content });
+            self.total = Mark { row: self.total.row + rows as u64, byte: self.total.byte + bytes };
+        }
+    }
+
+    /// Moves the client to `row`, lets go of the chunks that are too far behind it, and gives the index of its chunk.
+    fn seek(&mut self, row: u64, rewind_limit: usize) -> usize {
+        let index = match row < self.total.row {
+            true => self.chunks.partition_point(|chunk| chunk.start.row <= row).saturating_sub(1),
+            false => self.chunks.len(),
+        };
+        self.client = self.chunks.get(index).map_or(self.total, |chunk| chunk.start);
+        let expired =
+            self.chunks.partition_point(|chunk| chunk.start.byte.saturating_add(rewind_limit) < self.client.byte);
+        self.chunks.drain(..expired);
+        index - expired
+    }
+}
+
+/// Copies the columns that are small parts of large buffers, so that a batch holds no more memory than it needs.
+fn compact(batch: RecordBatch) -> Result<RecordBatch> {
+    let is_sparse = |needed: usize, held: usize| held > 2 * needed + 1024;
+    let compact = |column: &ArrayRef| -> Result<ArrayRef> {
+        let held = column.get_buffer_memory_size();
+        Ok(match column.as_string_view_opt() {
+            Some(text) if is_sparse(text.total_buffer_bytes_used() + 16 * text.len(), held) => Arc::new(text.gc()),
+            None if is_sparse(column.to_data().get_slice_memory_size()?, held) => {
+                arrow::compute::take(column, &UInt32Array::from_iter_values(0..column.len() as u32), None)?
+            }
+            _ => Arc::clone(column),
+        })
+    };
+    let columns = batch.columns().iter().map(compact).collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(batch.schema(), columns, &options)?)
+}
