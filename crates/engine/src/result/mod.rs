@@ -9,6 +9,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::Schema;
 pub(crate) use buffer::Buffer;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use firesteel_common::{DataType, Field, Result};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
@@ -47,7 +48,8 @@ pub(crate) fn progress(plan: &Arc<dyn ExecutionPlan>) -> Progress {
         let children = node.children();
         if let (true, Some(metrics)) = (children.is_empty(), node.metrics()) {
             rows_read += metrics.output_rows().unwrap_or(0) as u64;
-            let rows = node.partition_statistics(None).ok().and_then(|known| known.num_rows.get_value().copied());
+            let known = StatisticsContext::new().compute(node.as_ref(), &StatisticsArgs::new());
+ let rows = known.ok().and_then(|known| known.num_rows.get_value().copied());
             expected = expected.zip(rows).map(|(sum, rows)| sum + rows);
         }
         pending.extend(children);
