@@ -186,3 +186,6 @@ mod tests {
         assert_eq!(error.class(), "CANNOT_MODIFY_STATIC_CONFIG");
     }
 }
+
+#[cfg(test)]
+mod reference;
