@@ -9,7 +9,7 @@ use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use firesteel_analyzer::{Analysis, Found, Lookups, Need, SessionState};
 use firesteel_catalog::Table;
 use firesteel_common::settings::sql;
-use firesteel_common::{Result, Settings};
+use firesteel_common::{Error, Result, Settings};
 use firesteel_exec::Planner;
 use firesteel_exec::sharing::{Share, classify};
 use firesteel_plan::{Query, Statement};
@@ -24,7 +24,7 @@ use crate::result::Output;
 use crate::substitution::substitute;
 use crate::{GLOBAL_TEMP, Session, command, set_key, write};
 
-/// How often a statement is analyzed afresh because a table was redefined before its files were listed.
+/// How often a query starts again because one of its tables was redefined.
 const MAX_ATTEMPTS: usize = 5;
 
 pub(crate) struct Execution {
@@ -86,21 +86,30 @@ impl Execution {
     }
 
     /// Runs a statement as far as its first row. Commands that hold statements come back here.
+    ///
+    /// Until then nobody has seen anything of a query or a write, so it can start again: a query whose table was
+    /// redefined before its files were listed, and either of them if other statements crowded it out of memory.
     pub fn run<'a>(&'a self, statement: &'a ast::Statement) -> BoxFuture<'a, Result<Output>> {
         async move {
-            let mut attempts = 1;
+            let (mut attempts, mut turn) = (0, None);
             loop {
-                let query = match self.analyze(statement).await? {
-                    Statement::Query(query) => query,
-                    Statement::Write(writes) => return write::run(writes, self).await,
+                attempts += 1;
+                let (outcome, only_reads) = match self.analyze(statement).await? {
+                    Statement::Query(query) => (async { self.query(query).await?.started().await }.await, true),
+                    Statement::Write(writes) => (write::run(writes, self).await, false),
                     Statement::Explain(statement) => return self.explain(*statement).await,
                     Statement::Command(command) => return command::run(command, self).await,
                 };
-                match self.query(query).await {
-                    Err(error) if error.class() == "CONCURRENT_WRITE_CONFLICT" && attempts < MAX_ATTEMPTS => {
-                        attempts += 1
+                match outcome.as_ref().map_err(Error::class) {
+                    Err("CONCURRENT_WRITE_CONFLICT") if only_reads && attempts < MAX_ATTEMPTS => {}
+                    Err("OUT_OF_MEMORY") if turn.is_none() => {
+                        turn = self.share.take_turn().await;
+                        if turn.is_none() {
+                            return outcome;
+                        }
+                        self.log("Other statements held the memory that this one needs, so it ran after them.".into());
                     }
-                    outcome => return outcome,
+                    _ => return outcome,
                 }
             }
         }

@@ -34,6 +34,14 @@ impl Output {
         Ok(Self { columns, batches: stream::iter([Ok(batch)]).boxed() })
     }
 
+    /// The same rows, once the first of them have been computed.
+    pub async fn started(mut self) -> Result<Self> {
+        Ok(match self.batches.next().await.transpose()? {
+            Some(first) => Self { batches: stream::iter([Ok(first)]).chain(self.batches).boxed(), ..self },
+            None => Self { batches: stream::empty().boxed(), ..self },
+        })
+    }
+
     /// One row with one string.
     pub fn text(column: &str, text: String) -> Result<Self> {
         Self::rows(vec![Field::new(column, DataType::String)], vec![Arc::new(StringViewArray::from(vec![text]))])

@@ -1,18 +1,20 @@
 //! The one memory budget that the operators of all statements draw on.
 //!
 //! Operators that can spill get even parts of what the others leave, and together never the whole, so that an operator
-//! which cannot spill still finds room.
+//! which cannot spill still finds room. A statement that runs out only because others hold memory takes a [`Turn`]:
+//! it waits for them to end, and starts again while new statements are held to a small part of the budget.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use datafusion::common::human_readable_size;
-use datafusion::error::{DataFusionError, Result};
+use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
-use firesteel_common::Settings;
 use firesteel_common::settings::execution;
+use firesteel_common::{Result, Settings};
 use parking_lot::Mutex;
 
 /// The part of the machine's memory that a server takes by default.
@@ -24,10 +26,14 @@ const OPERATOR_FRACTION: f64 = 0.75;
 /// The part of the free budget that operators which can spill may take.
 const SPILLABLE_FRACTION: f64 = 0.75;
 
+/// The part of the budget that is left to newer statements while one has its turn.
+const NEWCOMER_FRACTION: f64 = 0.1;
+
 #[derive(Debug)]
 pub(super) struct Budget {
     limit: usize,
     usage: Mutex<Usage>,
+    turns: tokio::sync::Mutex<()>,
 }
 
 #[derive(Debug, Default)]
@@ -36,57 +42,65 @@ struct Usage {
     unspillable: usize,
     /// The bytes of each consumer that can spill and holds any, by its id.
     spillers: HashMap<usize, usize>,
+    /// The bytes of each statement that holds any, by its number.
+    statements: HashMap<usize, usize>,
+    /// While a statement has its turn: its number, and those of the statements that it waits for.
+    favoured: Option<Vec<usize>>,
 }
 
 impl Budget {
-    pub fn new(settings: &Settings) -> firesteel_common::Result<Self> {
+    pub fn new(settings: &Settings) -> Result<Self> {
         let memory = match settings.get(&execution::DRIVER_MEMORY) {
             Some(bytes) => bytes.0 as f64,
             None => machine_memory()? as f64 * MACHINE_FRACTION,
         };
-        Ok(Self { limit: (memory * OPERATOR_FRACTION) as usize, usage: Mutex::default() })
+        Ok(Self::with_limit((memory * OPERATOR_FRACTION) as usize))
+    }
+
+    fn with_limit(limit: usize) -> Self {
+        Self { limit, usage: Mutex::default(), turns: tokio::sync::Mutex::default() }
+    }
+
+    fn newcomer_limit(&self) -> usize {
+        (self.limit as f64 * NEWCOMER_FRACTION) as usize
     }
 }
 
-fn machine_memory() -> firesteel_common::Result<u64> {
+fn machine_memory() -> Result<u64> {
     let mut system = sysinfo::System::new()?;
     system.refresh_memory();
     Ok(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
 }
 
 impl Usage {
-    fn fits(&self, consumer: &MemoryConsumer, bytes: usize, limit: usize) -> bool {
-        if self.total.saturating_add(bytes) > limit {
-            return false;
-        }
-        if !consumer.can_spill() {
-            return true;
-        }
-        let held = self.spillers.get(&consumer.id());
-        let spillers = self.spillers.len() + usize::from(held.is_none());
-        let part = limit.saturating_sub(self.unspillable) as f64 * SPILLABLE_FRACTION / spillers as f64;
+    fn held_by(&self, statement: usize) -> usize {
+        self.statements.get(&statement).copied().unwrap_or(0)
+    }
+
+    /// What the newcomers hold, if `statement` is one.
+    fn held_by_newcomers(&self, statement: usize) -> Option<usize> {
+        let favoured = self.favoured.as_ref().filter(|favoured| !favoured.contains(&statement))?;
+        Some(self.total - favoured.iter().map(|statement| self.held_by(*statement)).sum::<usize>())
+    }
+
+    fn is_within_part(&self, consumer: &MemoryConsumer, bytes: usize, limit: usize) -> bool {
         // One that holds nothing has nothing to spill, so refusing it would only fail its statement.
-        held.is_none_or(|held| held + bytes <= part as usize)
+        let Some(held) = self.spillers.get(&consumer.id()) else { return true };
+        let part = limit.saturating_sub(self.unspillable) as f64 * SPILLABLE_FRACTION / self.spillers.len() as f64;
+        held + bytes <= part as usize
     }
 
-    fn grow(&mut self, consumer: &MemoryConsumer, bytes: usize) {
-        self.total += bytes;
-        if !consumer.can_spill() {
-            self.unspillable += bytes;
-        } else if bytes > 0 {
-            *self.spillers.entry(consumer.id()).or_default() += bytes;
-        }
-    }
-
-    fn shrink(&mut self, consumer: &MemoryConsumer, bytes: usize) {
-        self.total -= bytes;
-        if !consumer.can_spill() {
-            self.unspillable -= bytes;
-        } else if let Some(held) = self.spillers.get_mut(&consumer.id()) {
-            *held -= bytes;
-            if *held == 0 {
-                self.spillers.remove(&consumer.id());
-            }
+    fn change(&mut self, statement: usize, consumer: &MemoryConsumer, change: impl Fn(usize) -> usize) {
+        let change_entry = |map: &mut HashMap<usize, usize>, key| match change(map.get(&key).copied().unwrap_or(0)) {
+            0 => map.remove(&key),
+            bytes => map.insert(key, bytes),
+        };
+        self.total = change(self.total);
+        change_entry(&mut self.statements, statement);
+        if consumer.can_spill() {
+            change_entry(&mut self.spillers, consumer.id());
+        } else {
+            self.unspillable = change(self.unspillable);
         }
     }
 }
@@ -95,12 +109,45 @@ impl Usage {
 #[derive(Debug)]
 pub(super) struct StatementMemory {
     budget: Arc<Budget>,
-    held: AtomicUsize,
+    number: usize,
+    /// Whether other statements have had a part in refusing it memory.
+    crowded: AtomicBool,
+}
+
+/// While it lives, its statement goes before those that start later.
+pub struct Turn<'a> {
+    budget: &'a Budget,
+    _queue: tokio::sync::MutexGuard<'a, ()>,
 }
 
 impl StatementMemory {
     pub fn new(budget: Arc<Budget>) -> Self {
-        Self { budget, held: AtomicUsize::new(0) }
+        static STATEMENTS: AtomicUsize = AtomicUsize::new(0);
+        Self { budget, number: STATEMENTS.fetch_add(1, Ordering::Relaxed), crowded: AtomicBool::new(false) }
+    }
+
+    /// Waits until the statement has nearly all of the budget to itself. `None` if it had that when it ran out.
+    pub async fn take_turn(&self) -> Option<Turn<'_>> {
+        if !self.crowded.load(Ordering::Relaxed) {
+            return None;
+        }
+        let budget = self.budget.as_ref();
+        let turn = Turn { budget, _queue: budget.turns.lock().await };
+        {
+            let mut usage = budget.usage.lock();
+            usage.favoured = Some(usage.statements.keys().copied().chain([self.number]).collect());
+        }
+        while budget.usage.lock().total > budget.newcomer_limit() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        budget.usage.lock().favoured = Some(vec![self.number]);
+        Some(turn)
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.budget.usage.lock().favoured = None;
     }
 }
 
@@ -110,34 +157,38 @@ impl MemoryPool for StatementMemory {
     }
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.budget.usage.lock().grow(reservation.consumer(), bytes);
-        self.held.fetch_add(bytes, Ordering::Relaxed);
+        self.budget.usage.lock().change(self.number, reservation.consumer(), |held| held + bytes);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.budget.usage.lock().shrink(reservation.consumer(), bytes);
-        self.held.fetch_sub(bytes, Ordering::Relaxed);
+        self.budget.usage.lock().change(self.number, reservation.consumer(), |held| held - bytes);
     }
 
-    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        let mut usage = self.budget.usage.lock();
-        if !usage.fits(reservation.consumer(), bytes, self.budget.limit) {
-            return Err(DataFusionError::ResourcesExhausted(format!(
-                "{} holds {} and needs {} more, but only {} of {} is free. Raise --driver-memory.",
-                reservation.consumer().name(),
-                human_readable_size(reservation.size()),
-                human_readable_size(bytes),
-                human_readable_size(self.budget.limit.saturating_sub(usage.total)),
-                human_readable_size(self.budget.limit),
-            )));
+    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> datafusion::error::Result<()> {
+        let (budget, consumer) = (&self.budget, reservation.consumer());
+        let mut usage = budget.usage.lock();
+        let newcomers = usage.held_by_newcomers(self.number);
+        let free = budget.limit.saturating_sub(usage.total);
+        let free = newcomers.map_or(free, |held| free.min(budget.newcomer_limit().saturating_sub(held)));
+        if bytes <= free && usage.is_within_part(consumer, bytes, budget.limit) {
+            usage.change(self.number, consumer, |held| held + bytes);
+            return Ok(());
         }
-        usage.grow(reservation.consumer(), bytes);
-        self.held.fetch_add(bytes, Ordering::Relaxed);
-        Ok(())
+        if newcomers.is_some() || usage.total > usage.held_by(self.number) {
+            self.crowded.store(true, Ordering::Relaxed);
+        }
+        Err(DataFusionError::ResourcesExhausted(format!(
+            "{} holds {} and needs {} more, with {} of {} free. Raise --driver-memory.",
+            consumer.name(),
+            human_readable_size(reservation.size()),
+            human_readable_size(bytes),
+            human_readable_size(free),
+            human_readable_size(budget.limit),
+        )))
     }
 
     fn reserved(&self) -> usize {
-        self.held.load(Ordering::Relaxed)
+        self.budget.usage.lock().held_by(self.number)
     }
 
     fn memory_limit(&self) -> MemoryLimit {
@@ -148,5 +199,53 @@ impl MemoryPool for StatementMemory {
 impl fmt::Display for StatementMemory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} of {}", human_readable_size(self.reserved()), human_readable_size(self.budget.limit))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn statement(budget: &Arc<Budget>, can_spill: bool) -> (Arc<StatementMemory>, MemoryReservation) {
+        let memory = Arc::new(StatementMemory::new(Arc::clone(budget)));
+        let reservation = MemoryConsumer::new("test").with_can_spill(can_spill).register(&(memory.clone() as _));
+        (memory, reservation)
+    }
+
+    #[test]
+    fn operators_that_can_spill_leave_room_for_one_that_cannot() {
+        let budget = Arc::new(Budget::with_limit(1000));
+        let ((_, sort), (_, join)) = (statement(&budget, true), statement(&budget, false));
+        while sort.try_grow(10).is_ok() {}
+        assert_eq!(sort.size(), 750);
+        join.try_grow(250).unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_crowded_statement_waits_for_its_turn_and_newcomers_stay_small() {
+        let budget = Arc::new(Budget::with_limit(1000));
+        let ((_, first), (second, retried)) = (statement(&budget, false), statement(&budget, false));
+        first.try_grow(600).unwrap();
+        assert!(retried.try_grow(600).is_err());
+
+        let mut turn = Box::pin(second.take_turn());
+        assert!((&mut turn).now_or_never().is_none());
+        let (_, newcomer) = statement(&budget, false);
+        assert!(newcomer.try_grow(200).is_err());
+        newcomer.try_grow(50).unwrap();
+        first.try_grow(200).unwrap();
+        drop(first);
+
+        let _turn = turn.await.unwrap();
+        retried.try_grow(900).unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_statement_that_is_too_large_alone_gets_no_turn() {
+        let (memory, reservation) = statement(&Arc::new(Budget::with_limit(1000)), false);
+        assert!(reservation.try_grow(1001).is_err());
+        assert!(memory.take_turn().await.is_none());
     }
 }

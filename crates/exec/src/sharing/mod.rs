@@ -15,6 +15,7 @@ use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use firesteel_common::settings::execution;
 use firesteel_common::{Error, Result, Settings, error};
+pub use memory::Turn;
 use memory::{Budget, StatementMemory};
 use pools::Pools;
 use scratch::Scratch;
@@ -36,6 +37,7 @@ pub struct Resources {
 #[derive(Clone)]
 pub struct Share {
     client: Arc<Client>,
+    memory: Arc<StatementMemory>,
     scratch: Arc<Scratch>,
     runtime: Arc<RuntimeEnv>,
 }
@@ -63,11 +65,12 @@ impl Resources {
 
     /// The share of a statement that `user` runs under `settings`.
     pub fn share(&self, user: &str, settings: &Settings) -> Share {
-        let memory_pool: Arc<dyn MemoryPool> = Arc::new(StatementMemory::new(Arc::clone(&self.budget)));
+        let memory = Arc::new(StatementMemory::new(Arc::clone(&self.budget)));
         Share {
             client: self.threads.client(self.pools.pool_for(user, settings)),
             scratch: Arc::clone(&self.scratch),
-            runtime: Arc::new(RuntimeEnv { memory_pool, ..self.runtime.clone() }),
+            runtime: Arc::new(RuntimeEnv { memory_pool: memory.clone(), ..self.runtime.clone() }),
+ memory,
         }
     }
 
@@ -110,7 +113,12 @@ impl Share {
 
     /// The bytes that the statement's operators have reserved.
     pub fn memory_held(&self) -> usize {
-        self.runtime.memory_pool.reserved()
+        self.memory.reserved()
+    }
+
+    /// After the statement ran out of memory: waits until it can have nearly all of it. `None` if it had that already.
+    pub async fn take_turn(&self) -> Option<Turn<'_>> {
+        self.memory.take_turn().await
     }
 
     pub fn scratch_file(&self) -> Result<ScratchFile> {
