@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::planner::Planner;
 use arrow::array::RecordBatch;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::TaskContext;
@@ -10,7 +11,6 @@ use firesteel_analyzer::{Analysis, Found, Lookups, Need, SessionState};
 use firesteel_catalog::Table;
 use firesteel_common::settings::sql;
 use firesteel_common::{Error, Result, Settings};
-use firesteel_exec::Planner;
 use firesteel_exec::sharing::{Share, classify};
 use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
@@ -141,6 +141,7 @@ impl Execution {
                 Ok(self.session.engine.global_views.read().get(&name.table).cloned())
             }
             Need::Table(name) => self.warehouse().catalog().table(name),
+            Need::TemporaryFiles(name) => Ok(state.temporary_views.get(name).cloned()),
             Need::Files { format, path, options } => {
                 let location = self.warehouse().check_location(path)?;
                 Ok(Some(Arc::new(scan::infer(self.warehouse(), *format, &location, options, &state.settings).await?)))
@@ -156,7 +157,7 @@ impl Execution {
     pub async fn prepare(&self, query: Query) -> Result<Prepared> {
         let planner = Planner::new(&self.settings()?, self.share.threads(), self.share.runtime());
         let logical = planner.optimize(query.plan)?;
-        scan::pin(&logical.scans()?).await?;
+        scan::pin(&logical).await?;
         let plan = planner.physical(logical).await?;
         *self.record.plan.lock() = Some(Arc::downgrade(&plan));
         Ok(Prepared { plan, context: planner.task_context() })

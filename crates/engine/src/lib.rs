@@ -3,6 +3,7 @@
 mod command;
 mod execution;
 mod operation;
+mod planner;
 mod result;
 mod session;
 mod substitution;

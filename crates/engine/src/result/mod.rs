@@ -57,7 +57,7 @@ pub(crate) fn progress(plan: &Arc<dyn ExecutionPlan>) -> Progress {
         if let (true, Some(metrics)) = (children.is_empty(), node.metrics()) {
             rows_read += metrics.output_rows().unwrap_or(0) as u64;
             let known = StatisticsContext::new().compute(node.as_ref(), &StatisticsArgs::new());
- let rows = known.ok().and_then(|known| known.num_rows.get_value().copied());
+            let rows = known.ok().and_then(|known| known.num_rows.get_value().copied());
             expected = expected.zip(rows).map(|(sum, rows)| sum + rows);
         }
         pending.extend(children);

@@ -70,7 +70,7 @@ impl Resources {
             client: self.threads.client(self.pools.pool_for(user, settings)),
             scratch: Arc::clone(&self.scratch),
             runtime: Arc::new(RuntimeEnv { memory_pool: memory.clone(), ..self.runtime.clone() }),
- memory,
+            memory,
         }
     }
 
