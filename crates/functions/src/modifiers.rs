@@ -29,7 +29,6 @@ impl Call<'_> {
             bail!("INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", "`{name}` does not take {syntax}.");
         }
         match (&modifiers.over, kind) {
-            (None, Kind::Window) => bail!("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "`{name}` needs OVER."),
             (Some(over), Kind::Window) if over.order_by.is_empty() => {
                 bail!("WINDOW_FUNCTION_FRAME_NOT_ORDERED", "`{name}` needs an ORDER BY in its window.")
             }
@@ -39,9 +38,6 @@ impl Call<'_> {
             }
             (Some(_), Kind::Aggregate) if modifiers.filter.is_some() => {
                 Err(Error::unsupported("FILTER together with OVER; put a CASE in the argument"))
-            }
-            (Some(_), Kind::Scalar | Kind::Generator) => {
-                bail!("UNSUPPORTED_EXPR_FOR_WINDOW", "`{name}` is not an aggregate or a window function. Remove OVER.")
             }
             _ => Ok(()),
         }
@@ -63,8 +59,8 @@ impl Call<'_> {
 
     /// For a function that has an order of its own, and so takes only whole partitions.
     pub(crate) fn refuse_ordered_window(&self) -> Result<()> {
-        let Some(over) = &self.modifiers.over else { return Ok(()) };
-        if !over.order_by.is_empty() || !over.frame.start_bound.is_unbounded() || !over.frame.end_bound.is_unbounded() {
+        if self.modifiers.over.as_ref().is_some_and(|over| !over.order_by.is_empty()) || self.partial_frame().is_some()
+        {
             bail!(
                 "INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC",
                 "The window of `{}` can have neither ORDER BY nor a frame.",

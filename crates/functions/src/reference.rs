@@ -1,4 +1,4 @@
-//! Keeps docs/functions.md equal to the registry. With `UPDATE_DOCS` set, the test rewrites the page.
+//! Keeps the tables in docs/functions.md equal to the registry. `UPDATE_DOCS=1` rewrites them.
 
 use itertools::Itertools;
 
@@ -7,11 +7,7 @@ use crate::{FAMILIES, Function, Kind};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/functions.md");
 
-const INTRODUCTION: &str = "# Functions
-
-Every built-in function and operator. `DESCRIBE FUNCTION name` gives the same line. This page is generated from the
-registry by `UPDATE_DOCS=1 cargo test --workspace --lib reference`.
-";
+const MARKER: &str = "<!-- The rest of this page is generated from the registry in crates/functions. -->\n";
 
 fn code(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     names.into_iter().map(|name| format!("`{}`", name.as_ref())).join(", ")
@@ -24,8 +20,8 @@ fn line(function: &Function) -> String {
     format!("| {} | {} |\n", call.replace('|', "\\|"), (function.help.to_owned() + &aliases).replace('|', "\\|"))
 }
 
-fn page() -> String {
-    let mut page = INTRODUCTION.to_owned();
+fn tables() -> String {
+    let mut page = String::new();
     for (title, rows) in FAMILIES {
         let listed = rows().into_iter().filter(|row| row.kind != Kind::Internal).sorted_by_key(|row| row.name);
         let lines: String = listed.map(|row| line(&row)).collect();
@@ -39,12 +35,12 @@ fn page() -> String {
 }
 
 #[test]
-fn the_reference_page_is_current() {
+fn the_page_is_up_to_date() {
+    let page = std::fs::read_to_string(PAGE).unwrap();
+    let expected = [page.split_once(MARKER).unwrap().0, MARKER, &tables()].concat();
     if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(PAGE, page()).unwrap();
+        std::fs::write(PAGE, expected).unwrap();
+    } else {
+        assert!(page == expected, "docs/functions.md is stale: run the tests with UPDATE_DOCS=1");
     }
-    assert!(
-        std::fs::read_to_string(PAGE).unwrap() == page(),
-        "docs/functions.md is stale: run this with UPDATE_DOCS=1"
-    );
 }

@@ -83,6 +83,7 @@ enum Bitwise {
 
 impl Fold for Bitwise {
     type State = Option<i64>;
+    const ANY_ORDER: bool = true;
 
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut Option<i64>, usize) -> Result<()>> {
         let values = open::<i64>(&values[0])?;

@@ -221,7 +221,7 @@ impl States for Collected {
     }
 
     fn update(&mut self, values: &[ArrayRef], rows: Rows<'_>) -> Result<()> {
-        let rows = values.iter().fold(rows, |rows, value| rows.without(value.logical_nulls()));
+        let rows = rows.without_nulls_in(values);
         match self.definition.keep {
             Keep::Rows => self.add(&structure(&self.definition.element, values.to_vec(), rows.len)?, None, &rows),
             Keep::All | Keep::Tally => self.add(&values[0], values.get(1), &rows),
@@ -262,7 +262,7 @@ impl States for Collected {
 }
 
 /// The array with its own copy of its strings, which would otherwise keep whole buffers of their batch alive.
-pub(super) fn compact(array: ArrayRef) -> Result<ArrayRef> {
+fn compact(array: ArrayRef) -> Result<ArrayRef> {
     if let Some(strings) = array.as_string_view_opt() {
         return Ok(Arc::new(strings.gc()));
     } else if !array.data_type().is_nested() {

@@ -8,7 +8,7 @@ use datafusion::logical_expr::{AggregateUDF, Expr, lit, when};
 use firesteel_common::{DataType, Result};
 
 use super::fold::{Fold, open};
-use super::udaf::{row, udaf};
+use super::udaf::{Udaf, row};
 use crate::{Call, Function, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -33,6 +33,7 @@ pub(super) fn functions() -> Vec<Function> {
 pub(super) fn count(call: &Call<'_>, args: &[Typed]) -> Typed {
     let distinct = call.modifiers.distinct;
     let counted = match args {
+        _ if call.partial_frame().is_some() => call.accumulate("count", Count::Rows, args, DataType::Long),
         [Typed { expr: Expr::Literal(value, _), .. }] if !distinct && !value.is_null() => {
             call.aggregate(count_udaf(), vec![lit(1_i64)], DataType::Long)
         }
@@ -45,7 +46,7 @@ pub(super) fn count(call: &Call<'_>, args: &[Typed]) -> Typed {
 }
 
 pub(super) fn sum_of_counts() -> Arc<AggregateUDF> {
-    udaf("sum_of_counts", Count::Counts, vec![DataType::Long], &DataType::Long)
+    Arc::new(Udaf::new("sum_of_counts", Count::Counts, vec![DataType::Long], &DataType::Long).into())
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +58,7 @@ enum Count {
 
 impl Fold for Count {
     type State = i64;
+    const ANY_ORDER: bool = true;
 
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut i64, usize) -> Result<()>> {
         let counts = matches!(self, Self::Counts).then(|| open::<i64>(&values[0])).transpose()?;

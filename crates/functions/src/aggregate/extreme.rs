@@ -12,7 +12,7 @@ use firesteel_common::{DataType, Result};
 
 use super::doubles::compare;
 use super::fold::{Fold, State, open};
-use super::udaf::row;
+use super::udaf::{self, row};
 use crate::collection::lists::{NULL, pick};
 use crate::operator::key_array;
 use crate::{Call, Function, Mode, Modifier, Typed, cast};
@@ -101,6 +101,7 @@ struct FloatExtreme(Ordering);
 
 impl Fold for FloatExtreme {
     type State = Option<f64>;
+    const ANY_ORDER: bool = true;
 
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut Option<f64>, usize) -> Result<()>> {
         let values = open::<f64>(&values[0])?;
@@ -157,8 +158,8 @@ fn encode(array: &ArrayRef) -> Result<Rows> {
 impl Fold for Best {
     type State = Vec<u8>;
 
-    fn required<'a>(&self, values: &'a [ArrayRef]) -> &'a [ArrayRef] {
-        &values[values.len() - usize::from(self.skip_nulls)..]
+    fn counted<'a>(&self, values: &[ArrayRef], rows: udaf::Rows<'a>) -> udaf::Rows<'a> {
+        rows.without(values[values.len() - 1].logical_nulls().filter(|_| self.skip_nulls))
     }
 
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut Vec<u8>, usize) -> Result<()>> {

@@ -1,6 +1,7 @@
 //! Aggregates that fold each row into a state of their group.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -9,26 +10,31 @@ use arrow::array::{
 use arrow::datatypes::{DataType as Arrow, Field, Float64Type, Int64Type};
 use firesteel_common::{DataType, Error, Result};
 
+use super::frames::{one_by_one, slide};
 use super::udaf::{Definition, Rows, States};
 use crate::kernel::{Column, Output};
 
 pub(super) trait Fold: Clone + Debug + Send + Sync + 'static {
     type State: State;
+    /// Whether the result is the same, to the last digit, in whatever order the rows are added.
+    const ANY_ORDER: bool = false;
 
     /// What adds one row of these arguments to a state.
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut Self::State, usize) -> Result<()>>;
     fn merge(&self, state: &mut Self::State, other: Self::State) -> Result<()>;
     fn finish(&self, states: &[Self::State]) -> Result<ArrayRef>;
 
-    /// The arguments in which a NULL makes it skip the row.
-    fn required<'a>(&self, values: &'a [ArrayRef]) -> &'a [ArrayRef] {
-        values
+    /// Those of `rows` that it adds: by default, the ones with no NULL.
+    fn counted<'a>(&self, values: &[ArrayRef], rows: Rows<'a>) -> Rows<'a> {
+        rows.without_nulls_in(values)
     }
 }
 
 /// What a [`Fold`] keeps for a group, and how that travels between the steps of a plan.
 pub(super) trait State: Sized + Send + Sync + 'static {
     const EMPTY: Self;
+    /// For a state that is small enough to keep one for each row of a window.
+    const COPY: Option<fn(&Self) -> Self> = None;
 
     fn save(states: &[Self]) -> Result<ArrayRef>;
     fn loader(saved: &dyn Array) -> impl Fn(usize) -> Self;
@@ -58,6 +64,13 @@ pub(super) fn build<O: Output>(
 impl<F: Fold> Definition for F {
     fn states(&self) -> Box<dyn States> {
         Box::new(Folded { fold: self.clone(), states: Vec::new(), heap_size: 0 })
+    }
+
+    fn over_frames(&self, values: &[ArrayRef], frames: &[Range<usize>]) -> Result<ArrayRef> {
+        match F::State::COPY {
+            Some(copy) => slide(self, copy, values, frames),
+            None => one_by_one(self, values, frames),
+        }
     }
 }
 
@@ -102,7 +115,7 @@ impl<F: Fold> States for Folded<F> {
     }
 
     fn update(&mut self, values: &[ArrayRef], rows: Rows<'_>) -> Result<()> {
-        let rows = self.fold.required(values).iter().fold(rows, |rows, value| rows.without(value.logical_nulls()));
+        let rows = self.fold.counted(values, rows);
         self.heap_size = change(&mut self.states, self.heap_size, &rows, self.fold.adder(values)?)?;
         Ok(())
     }
@@ -134,6 +147,7 @@ impl<F: Fold> States for Folded<F> {
 
 impl State for i64 {
     const EMPTY: Self = 0;
+    const COPY: Option<fn(&Self) -> Self> = Some(Self::clone);
 
     fn save(states: &[Self]) -> Result<ArrayRef> {
         Ok(Arc::new(Int64Array::from(states.to_vec())))
@@ -149,6 +163,7 @@ macro_rules! optional_states {
     ($($native:ty: $array:ty, $arrow:ty);+) => {$(
         impl State for Option<$native> {
             const EMPTY: Self = None;
+            const COPY: Option<fn(&Self) -> Self> = Some(Self::clone);
 
             fn save(states: &[Self]) -> Result<ArrayRef> {
                 Ok(Arc::new(states.iter().collect::<$array>()))
@@ -166,6 +181,7 @@ optional_states!(i64: Int64Array, Int64Type; f64: Float64Array, Float64Type);
 
 impl<const N: usize> State for [f64; N] {
     const EMPTY: Self = [0.0; N];
+    const COPY: Option<fn(&Self) -> Self> = Some(Self::clone);
 
     fn save(states: &[Self]) -> Result<ArrayRef> {
         let values = Arc::new(Float64Array::from(states.as_flattened().to_vec()));

@@ -1,7 +1,8 @@
 //! Aggregate functions.
 //!
 //! Each is a [`fold::Fold`], which keeps a small state for a group, or a [`collected::Summary`], which is given all of
-//! a group's values at the end. [`udaf`] turns either into DataFusion's accumulators, with DISTINCT and window frames.
+//! a group's values at the end. [`udaf`] turns either into DataFusion's accumulators, with DISTINCT,
+//! and [`frames`] runs either over a window.
 
 mod bits;
 mod collect;
@@ -10,6 +11,7 @@ mod count;
 mod doubles;
 mod extreme;
 mod fold;
+mod frames;
 mod mode;
 mod moments;
 mod percentile;

@@ -171,6 +171,7 @@ impl Total {
 
 impl State for Total {
     const EMPTY: Self = Self(i128::MIN);
+    const COPY: Option<fn(&Self) -> Self> = Some(Self::clone);
 
     fn save(totals: &[Self]) -> Result<ArrayRef> {
         Ok(Arc::new(Decimal128Array::from_iter_values(totals.iter().map(|total| total.0))))
@@ -209,6 +210,7 @@ struct Sum<N> {
 
 impl<N: Addend> Fold for Sum<N> {
     type State = Total;
+    const ANY_ORDER: bool = true;
 
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut Total, usize) -> Result<()>> {
         let values = open::<N>(&values[0])?;

@@ -2,12 +2,11 @@
 
 use std::fmt::{self, Debug};
 use std::hash::{Hash, Hasher};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::buffer::NullBuffer;
-use arrow::compute::concat;
 use arrow::datatypes::{DataType as Arrow, Field, FieldRef};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as DataFusionResult;
@@ -15,12 +14,13 @@ use datafusion::logical_expr::expr::{AggregateFunctionParams, WindowFunctionPara
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::{AggregateOrderSensitivity, format_state_name};
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDF, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility,
-    udaf_default_schema_name, udaf_default_window_function_schema_name,
+    Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility, udaf_default_schema_name,
+    udaf_default_window_function_schema_name,
 };
 use firesteel_common::{DataType, Result};
 
-use super::collected::{compact, distinct};
+use super::collected::distinct;
+use super::frames::one_by_one;
 use crate::{Call, Function, Kind, Typed, external};
 
 /// The rows of a batch that count, and the group of each.
@@ -41,13 +41,17 @@ impl<'a> Rows<'a> {
         }
     }
 
-    fn ungrouped(len: usize) -> Self {
+    pub fn ungrouped(len: usize) -> Self {
         Self { groups: None, len, skipped: None }
     }
 
     pub fn without(self, nulls: Option<NullBuffer>) -> Self {
         let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
         Self { skipped: NullBuffer::union(self.skipped.as_ref(), nulls.as_ref()), ..self }
+    }
+
+    pub fn without_nulls_in(self, values: &[ArrayRef]) -> Self {
+        values.iter().fold(self, |rows, value| rows.without(value.logical_nulls()))
     }
 
     /// Calls `visit` with each row's group and position.
@@ -79,6 +83,11 @@ pub(super) trait States: Send + Sync {
 /// An aggregate with its constants. Two that print alike with `Debug` are the same.
 pub(super) trait Definition: Debug + Send + Sync {
     fn states(&self) -> Box<dyn States>;
+
+    /// The result over each of these ranges of rows. Neither their starts nor their ends ever go back.
+    fn over_frames(&self, values: &[ArrayRef], frames: &[Range<usize>]) -> Result<ArrayRef> {
+        one_by_one(self, values, frames)
+    }
 }
 
 pub(super) fn row(
@@ -87,22 +96,6 @@ pub(super) fn row(
     resolver: impl Fn(Call<'_>) -> Result<Typed> + Send + Sync + 'static,
 ) -> Function {
     Function::new(Kind::Aggregate, name, arity, resolver)
-}
-
-pub(super) fn udaf(
-    name: &'static str,
-    definition: impl Definition + 'static,
-    types: Vec<DataType>,
-    returns: &DataType,
-) -> Arc<AggregateUDF> {
-    Arc::new(AggregateUDF::from(Udaf {
-        name,
-        identity: format!("{definition:?}"),
-        definition: Arc::new(definition),
-        types,
-        returns: returns.to_arrow(),
-        signature: Signature::variadic_any(Volatility::Immutable),
-    }))
 }
 
 impl Call<'_> {
@@ -115,20 +108,40 @@ impl Call<'_> {
         returns: DataType,
     ) -> Typed {
         let (exprs, types) = args.iter().map(|arg| (arg.expr.clone(), arg.data_type.clone())).unzip();
-        self.aggregate(udaf(name, definition, types, &returns), exprs, returns)
+        let aggregate = Udaf::new(name, definition, types, &returns);
+        match self.partial_frame() {
+            Some(over) => self.framed(aggregate, over, exprs, returns),
+            None => self.aggregate(Arc::new(aggregate.into()), exprs, returns),
+        }
     }
 }
 
-struct Udaf {
+pub(super) struct Udaf {
     name: &'static str,
     identity: String,
-    definition: Arc<dyn Definition>,
+    pub definition: Arc<dyn Definition>,
     types: Vec<DataType>,
     returns: Arrow,
     signature: Signature,
 }
 
 impl Udaf {
+    pub fn new(
+        name: &'static str,
+        definition: impl Definition + 'static,
+        types: Vec<DataType>,
+        returns: &DataType,
+    ) -> Self {
+        Self {
+            name,
+            identity: format!("{definition:?}"),
+            definition: Arc::new(definition),
+            types,
+            returns: returns.to_arrow(),
+            signature: Signature::variadic_any(Volatility::Immutable),
+        }
+    }
+
     fn definition(&self, is_distinct: bool) -> Arc<dyn Definition> {
         let definition = Arc::clone(&self.definition);
         if is_distinct { Arc::new(distinct(definition, &self.types)) } else { definition }
@@ -172,10 +185,6 @@ impl AggregateUDFImpl for Udaf {
 
     fn accumulator(&self, args: AccumulatorArgs<'_>) -> DataFusionResult<Box<dyn Accumulator>> {
         Ok(Box::new(Single::new(&*self.definition(args.is_distinct))))
-    }
-
-    fn create_sliding_accumulator(&self, args: AccumulatorArgs<'_>) -> DataFusionResult<Box<dyn Accumulator>> {
-        Ok(Box::new(Sliding { definition: self.definition(args.is_distinct), frame: Vec::new() }))
     }
 
     fn groups_accumulator_supported(&self, _: AccumulatorArgs<'_>) -> bool {
@@ -266,7 +275,7 @@ impl GroupsAccumulator for Grouped {
     }
 }
 
-/// With no GROUP BY, or over a frame that only grows.
+/// With no GROUP BY.
 struct Single(Box<dyn States>);
 
 impl Single {
@@ -302,63 +311,5 @@ impl Accumulator for Single {
 
     fn size(&self) -> usize {
         self.0.size()
-    }
-}
-
-/// Over a frame whose start moves. Like Spark, it aggregates each frame afresh: subtracting the rows that leave would
-/// lose digits, and could never undo a NaN or an overflow.
-#[derive(Debug)]
-struct Sliding {
-    definition: Arc<dyn Definition>,
-    frame: Vec<ArrayRef>,
-}
-
-impl Sliding {
-    fn afresh(&self) -> DataFusionResult<Single> {
-        let mut single = Single::new(&*self.definition);
-        if !self.frame.is_empty() {
-            single.update_batch(&self.frame)?;
-        }
-        Ok(single)
-    }
-}
-
-impl Accumulator for Sliding {
-    fn update_batch(&mut self, values: &[ArrayRef]) -> DataFusionResult<()> {
-        if self.frame.is_empty() {
-            self.frame = values.to_vec();
-            return Ok(());
-        }
-        for (held, new) in self.frame.iter_mut().zip(values) {
-            *held = compact(concat(&[&*held, new])?).map_err(external)?;
-        }
-        Ok(())
-    }
-
-    fn retract_batch(&mut self, values: &[ArrayRef]) -> DataFusionResult<()> {
-        for (held, gone) in self.frame.iter_mut().zip(values) {
-            *held = held.slice(gone.len(), held.len() - gone.len());
-        }
-        Ok(())
-    }
-
-    fn supports_retract_batch(&self) -> bool {
-        true
-    }
-
-    fn merge_batch(&mut self, _: &[ArrayRef]) -> DataFusionResult<()> {
-        datafusion::common::internal_err!("a window frame is never merged")
-    }
-
-    fn evaluate(&mut self) -> DataFusionResult<ScalarValue> {
-        self.afresh()?.evaluate()
-    }
-
-    fn state(&mut self) -> DataFusionResult<Vec<ScalarValue>> {
-        self.afresh()?.state()
-    }
-
-    fn size(&self) -> usize {
-        self.frame.iter().map(|held| held.get_array_memory_size()).sum()
     }
 }
