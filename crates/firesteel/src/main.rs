@@ -25,7 +25,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let outcome = match Command::try_parse().unwrap_or_else(|error| refuse_flags(&error)) {
         Command::Serve(flags) => {
             start_log("warn,firesteel=info");
             serve::run(&flags)
@@ -39,6 +39,15 @@ fn main() -> ExitCode {
         eprintln!("firesteel: {}", error.message());
         ExitCode::FAILURE
     })
+}
+
+/// Puts clap's complaint and its tip on one line, like every other refusal to start.
+fn refuse_flags(error: &clap::Error) -> ! {
+    let Some(complaint) = error.to_string().strip_prefix("error: ").map(str::to_owned) else { error.exit() };
+    let lines = complaint.lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines: Vec<_> = lines.take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more")).collect();
+    eprintln!("firesteel: {}. See --help.", lines.join("; "));
+    std::process::exit(error.exit_code())
 }
 
 /// The log goes to standard error. FIRESTEEL_LOG takes a level, or `tracing`'s filters.

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use firesteel_common::settings::{Bytes, Value};
+
 macro_rules! flags {
     ($($(#[$attribute:meta])* $flag:ident = $key:literal;)+) => {
         #[derive(clap::Args)]
@@ -49,7 +51,7 @@ flags! {
     driver_java_options = "spark.driver.extraJavaOptions";
     #[arg(hide = true)] driver_class_path = "spark.driver.extraClassPath";
     #[arg(hide = true)] driver_library_path = "spark.driver.extraLibraryPath";
-    #[arg(hide = true)] executor_memory = "spark.executor.memory";
+    #[arg(hide = true, value_parser = size)] executor_memory = "spark.executor.memory";
     #[arg(hide = true)] executor_cores = "spark.executor.cores";
     #[arg(hide = true)] num_executors = "spark.executor.instances";
     #[arg(hide = true)] total_executor_cores = "spark.cores.max";
@@ -63,6 +65,10 @@ flags! {
     #[arg(hide = true)] archives = "spark.archives";
     #[arg(hide = true)] principal = "spark.kerberos.principal";
     #[arg(hide = true)] keytab = "spark.kerberos.keytab";
+}
+
+fn size(text: &str) -> Result<String, String> {
+    Bytes::<20>::parse(text).map(|_| text.to_owned()).map_err(|expected| format!("give {expected}"))
 }
 
 pub fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
