@@ -38,6 +38,18 @@ pub enum State {
     TimedOut,
 }
 
+impl State {
+    /// Why the statement has no result.
+    pub fn error(self) -> Option<Error> {
+        match self {
+            Self::Running | Self::Finished => None,
+            Self::Failed(error) => Some(error),
+            Self::Cancelled => Some(cancelled()),
+            Self::TimedOut => Some(error!("QUERY_TIMEOUT", "The statement ran for longer than its timeout.")),
+        }
+    }
+}
+
 /// How far the statement's scans have got.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
