@@ -3,6 +3,7 @@
 use super::{Bytes, Seconds, Zone};
 
 choice!(PartitionOverwrite: Static = "STATIC", Dynamic = "DYNAMIC");
+choice!(ParquetTimestamps: Micros = "TIMESTAMP_MICROS", Millis = "TIMESTAMP_MILLIS", Int96 = "INT96");
 choice!(Rebase: Corrected = "CORRECTED", Legacy = "LEGACY", Exception = "EXCEPTION");
 
 settings! {
@@ -28,6 +29,10 @@ settings! {
         "Partition columns that are found from folder names get numeric and date types. When false, they are strings.";
     PARQUET_CODEC: String = "spark.sql.parquet.compression.codec", "snappy", Session,
         "For Parquet tables without a `compression` option: none, snappy, gzip, brotli, lz4, lz4_raw or zstd.";
+    PARQUET_TIMESTAMPS: ParquetTimestamps = "spark.sql.parquet.outputTimestampType", "TIMESTAMP_MICROS", Session,
+        "How TIMESTAMP is written: TIMESTAMP_MICROS, TIMESTAMP_MILLIS, or INT96 for Hive 2 and old Impala.";
+    PARQUET_LEGACY_FORMAT: bool = "spark.sql.parquet.writeLegacyFormat", "false", Session,
+        "Write decimals and lists as Spark 1.4 did, for Hive 2 and old Impala.";
     PARQUET_MERGE_SCHEMA: bool = "spark.sql.parquet.mergeSchema", "false", Session,
         "Take the columns of a Parquet folder from all its files, not from the first.";
     PARQUET_BINARY_AS_STRING: bool = "spark.sql.parquet.binaryAsString", "false", Session,

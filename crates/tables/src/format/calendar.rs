@@ -18,7 +18,7 @@ use firesteel_functions::datetime::zone::{to_instant, to_local};
 const FIRST_GREGORIAN_DAY: i32 = -141_427;
 /// 1 January 1900.
 const FIRST_MODERN_MICROS: i64 = -2_208_988_800_000_000;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// 1 March of the year 0 in each calendar. A year that starts in March ends with its leap day.
 const JULIAN_ORIGIN: i64 = -719_470;
 const GREGORIAN_ORIGIN: i64 = -719_468;

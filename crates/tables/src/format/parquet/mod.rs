@@ -5,6 +5,7 @@ mod footer;
 mod hybrid;
 mod page;
 mod read;
+mod stored;
 mod write;
 
 use std::sync::Arc;
@@ -13,7 +14,6 @@ use firesteel_common::settings::files::{self, Rebase};
 use firesteel_common::settings::{Zone, sql};
 use firesteel_common::{DataType, Field, Result, Settings};
 use footer::Footer;
-use parquet::basic::Compression;
 
 use super::calendar::Calendar;
 use super::footers::CachedFooter;
@@ -23,7 +23,7 @@ use super::{Encoder, FileFormat, InputFile, Options, ReadRequest, Rows, Summary,
 pub struct Parquet {
     /// For files that do not say which calendar they use.
     calendar: Calendar,
-    compression: (Compression, &'static str),
+    style: write::Style,
     merge_schema: bool,
     binary_as_string: bool,
     infer_ntz: bool,
@@ -40,7 +40,11 @@ impl Parquet {
                 int96: rebase("int96RebaseMode", &files::PARQUET_INT96_REBASE)?,
                 zone,
             },
-            compression: write::compression(codec.unwrap_or(&settings.get(&files::PARQUET_CODEC)))?,
+            style: write::Style {
+                compression: write::compression(codec.unwrap_or(&settings.get(&files::PARQUET_CODEC)))?,
+                timestamps: settings.get(&files::PARQUET_TIMESTAMPS),
+                legacy: settings.get(&files::PARQUET_LEGACY_FORMAT),
+            },
             merge_schema: options.get("mergeSchema")?.unwrap_or_else(|| settings.get(&files::PARQUET_MERGE_SCHEMA)),
             binary_as_string: settings.get(&files::PARQUET_BINARY_AS_STRING),
             infer_ntz: settings.get(&files::PARQUET_INFER_NTZ),
@@ -89,6 +93,6 @@ impl FileFormat for Parquet {
     }
 
     fn encoder(&self, fields: &[Field]) -> Result<Arc<dyn Encoder>> {
-        Ok(Arc::new(write::ParquetEncoder::new(fields, self.compression)?))
+        Ok(Arc::new(write::ParquetEncoder::new(fields, self.style)?))
     }
 }

@@ -4,23 +4,22 @@ use std::io;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
-use arrow::datatypes::{
-    DataType as Arrow, Field as ArrowField, Int32Type, IntervalYearMonthType, Schema, SchemaRef, TimeUnit,
-};
+use arrow::datatypes::{DataType as Arrow, Field as ArrowField, Schema, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
-use firesteel_common::{DataType, Error, Field, Result, SPARK_VERSION, VERSION};
+use firesteel_common::settings::files::ParquetTimestamps;
+use firesteel_common::{Error, Field, Result, SPARK_VERSION, VERSION};
 use itertools::Itertools;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Type as Physical};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{ColumnPath, TypePtr};
 
 use super::footer::SPARK_SCHEMA_KEY;
+use super::stored;
 use crate::format::compression::unknown_codec;
-use crate::format::conform::{convert, map_leaves, structure};
 use crate::format::{Assembler, Block, Encoder, spark_schema};
 
 /// How many of a row group's first values decide whether a column gets a dictionary.
@@ -40,55 +39,64 @@ pub fn compression(name: &str) -> Result<(Compression, &'static str)> {
     })
 }
 
+/// How a table's files are to be written.
+#[derive(Clone, Copy, Debug)]
+pub struct Style {
+    pub compression: (Compression, &'static str),
+    pub timestamps: ParquetTimestamps,
+    pub legacy: bool,
+}
+
 pub struct ParquetEncoder {
     fields: Vec<Field>,
-    /// The columns in the types that [`stored`] gives them.
+    /// The columns in the types that [`stored::array`] gives them.
     schema: SchemaRef,
-    parquet_schema: TypePtr,
-    compression: (Compression, &'static str),
+    /// What the library encodes by, and what the footer says. They differ in INT96 only.
+    encoded_schema: TypePtr,
+    file_schema: TypePtr,
+    style: Style,
 }
 
 impl ParquetEncoder {
-    pub fn new(fields: &[Field], compression: (Compression, &'static str)) -> Result<Self> {
+    pub fn new(fields: &[Field], style: Style) -> Result<Self> {
         let stored_field = |field: &Field| {
-            let array = stored(&new_empty_array(&field.data_type.to_arrow()), &field.data_type)?;
+            let array =
+                stored::array(&new_empty_array(&field.data_type.to_arrow()), &field.data_type, style.timestamps)?;
             Ok::<_, Error>(ArrowField::new(&field.name, array.data_type().clone(), true))
         };
         let schema = Arc::new(Schema::new(fields.iter().map(stored_field).collect::<Result<Vec<_>>>()?));
         let converter = ArrowSchemaConverter::new().with_coerce_types(true).schema_root("spark_schema");
-        let parquet_schema = converter.convert(&schema)?.root_schema_ptr();
-        Ok(Self { fields: fields.to_vec(), schema, parquet_schema, compression })
-    }
-
-    fn writer<W: io::Write + Send>(
-        &self,
-        out: W,
-        properties: WriterPropertiesBuilder,
-    ) -> Result<SerializedFileWriter<W>> {
-        Ok(SerializedFileWriter::new(out, Arc::clone(&self.parquet_schema), Arc::new(properties.build()))?)
+        let standard = converter.convert(&schema)?.root_schema_ptr();
+        let encoded_schema = if style.legacy { stored::legacy(&standard)? } else { standard };
+        let file_schema = stored::with_int96(&encoded_schema)?;
+        Ok(Self { fields: fields.to_vec(), schema, encoded_schema, file_schema, style })
     }
 }
 
 impl Encoder for ParquetEncoder {
     fn extension(&self) -> String {
-        format!("{}.parquet", self.compression.1)
+        format!("{}.parquet", self.style.compression.1)
     }
 
     fn encode(&self, batches: &[RecordBatch]) -> Result<Block> {
-        let mut properties = WriterProperties::builder().set_compression(self.compression.0).set_write_batch_size(4096);
+        let mut properties =
+            WriterProperties::builder().set_compression(self.style.compression.0).set_write_batch_size(4096);
         for (index, field) in self.fields.iter().enumerate() {
             if !gains_from_dictionary(batches.iter().map(|batch| batch.column(index)))? {
                 properties = properties.set_column_dictionary_enabled(ColumnPath::new(vec![field.name.clone()]), false);
             }
         }
-        let factory = ArrowRowGroupWriterFactory::new(&self.writer(io::sink(), properties)?, Arc::clone(&self.schema));
+        let unused_file =
+            SerializedFileWriter::new(io::sink(), Arc::clone(&self.encoded_schema), properties.build().into())?;
+        let factory = ArrowRowGroupWriterFactory::new(&unused_file, Arc::clone(&self.schema));
         let mut writers = factory.create_column_writers(0)?.into_iter();
         let mut chunks = Vec::new();
         // A column at a time, so that its dictionary stays in the processor's cache.
         for (index, field) in self.fields.iter().enumerate() {
             let mut leaf_writers = Vec::new();
             for batch in batches {
-                let leaves = compute_leaves(self.schema.field(index), &stored(batch.column(index), &field.data_type)?)?;
+                let array = stored::array(batch.column(index), &field.data_type, self.style.timestamps)?;
+                let leaves = compute_leaves(self.schema.field(index), &array)?;
                 leaf_writers.extend(writers.by_ref().take(leaves.len() - leaf_writers.len()));
                 leaf_writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
             }
@@ -107,24 +115,9 @@ impl Encoder for ParquetEncoder {
         // Java's reader ignores the statistics of strings unless it can parse this.
         let created_by = format!("firesteel version {VERSION} (build parquet-rs)");
         let properties = WriterProperties::builder().set_created_by(created_by).set_key_value_metadata(Some(footer));
-        Ok(Box::new(ParquetFile(self.writer(Vec::new(), properties)?)))
+        let file = SerializedFileWriter::new(Vec::new(), Arc::clone(&self.file_schema), properties.build().into())?;
+        Ok(Box::new(ParquetFile(file)))
     }
-}
-
-/// `array` in the types that the library writes as Spark would.
-fn stored(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
-    map_leaves(array, data_type, &|leaf, data_type| match data_type {
-        DataType::YearMonthInterval(..) => {
-            Ok(Arc::new(leaf.as_primitive::<IntervalYearMonthType>().reinterpret_cast::<Int32Type>()))
-        }
-        DataType::Time(_) => convert(leaf, &Arrow::Time64(TimeUnit::Microsecond)),
-        DataType::Variant => {
-            let parts = leaf.as_struct();
-            let required = |name, index| (name, Arc::clone(parts.column(index)), false);
-            Ok(Arc::new(structure(vec![required("value", 1), required("metadata", 0)], parts)?))
-        }
-        _ => Ok(Arc::clone(leaf)),
-    })
 }
 
 /// Whether keys and a dictionary would be smaller than the values. The library alone gives up only at a dictionary of
@@ -162,8 +155,12 @@ struct ParquetFile(SerializedFileWriter<Vec<u8>>);
 impl Assembler for ParquetFile {
     fn append(&mut self, block: Block) -> Result<Vec<u8>> {
         self.0.inner_mut().reserve(block.bytes as usize + 1024);
+        let columns = self.0.schema_descr().columns().to_vec();
         let mut group = self.0.next_row_group()?;
-        for chunk in block.into_content::<Vec<ArrowColumnChunk>>()? {
+        for (mut chunk, column) in block.into_content::<Vec<ArrowColumnChunk>>()?.into_iter().zip(columns) {
+            if column.physical_type() == Physical::INT96 {
+                stored::rename_to_int96(chunk.close_mut(), column)?;
+            }
             chunk.append_to_row_group(&mut group)?;
         }
         group.close()?;
