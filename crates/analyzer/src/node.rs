@@ -9,7 +9,7 @@ use datafusion::common::{DFSchema, DFSchemaRef, NullEquality};
 use datafusion::logical_expr::expr::Sort as SortKey;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, Limit, LogicalPlan, Projection, Sort,
-    Window, lit,
+    Values, Window, lit,
 };
 use firesteel_common::Result;
 use firesteel_plan::Expand;
@@ -30,6 +30,10 @@ fn split<'a>(values: impl IntoIterator<Item = Filling<'a>>) -> (Vec<Expr>, Vec<&
 
 pub(crate) fn one_row() -> LogicalPlan {
     LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema: Arc::new(DFSchema::empty()) })
+}
+
+pub(crate) fn values<'a>(rows: Vec<Vec<Expr>>, slots: impl IntoIterator<Item = &'a Arc<Slot>>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Values(Values { schema: schema(slots.into_iter().map(|slot| &slot.field))?, values: rows }))
 }
 
 pub(crate) fn project<'a>(input: LogicalPlan, values: impl IntoIterator<Item = Filling<'a>>) -> Result<LogicalPlan> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use firesteel_common::{DataType, Field, Result};
-use firesteel_functions::Typed;
+use firesteel_functions::{Typed, datetime};
 use firesteel_plan::Query;
 
 use crate::analyzer::Analyzer;
@@ -106,6 +106,9 @@ impl Relation {
 
     pub fn into_query(self) -> Result<Query> {
         let Self { plan, columns, .. } = self.narrowed()?;
+        if columns.iter().any(|column| column.data_type.contains(&|inner| matches!(inner, DataType::Time(_)))) {
+            return Err(datetime::time_is_unsupported());
+        }
         Ok(Query { plan, columns: columns.iter().map(Attribute::field).collect() })
     }
 }

@@ -1,17 +1,17 @@
-//! Functions in FROM: `range`, and the generators.
+//! Functions in FROM: `range`, `sql_keywords` and the generators.
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::provider_as_source;
-use datafusion::functions_table::generate_series::{GenSeriesArgs, GenerateSeriesTable};
-use firesteel_common::{DataType, Field, Result, bail};
+use firesteel_common::{DataType, Error, Field, Result, bail};
 use firesteel_functions::{Typed, coercion};
+use firesteel_plan::Range;
 use firesteel_syntax::ast;
 
 use crate::analyzer::Analyzer;
 use crate::expression::simple_name;
+use crate::node;
 use crate::relation::Relation;
 use crate::scope::{Clause, Env, Names, Scope};
 
@@ -19,8 +19,13 @@ impl Analyzer<'_> {
     pub(super) fn table_function(&self, call: &ast::Call, env: Env<'_>) -> Result<Relation> {
         let no_columns = Names::default();
         let scope = Scope::new(env, Clause::Other, &no_columns);
-        if simple_name(call).is_some_and(|name| name.eq_ignore_ascii_case("range")) {
-            return self.range(call, scope);
+        match simple_name(call).map(str::to_ascii_lowercase).as_deref() {
+            Some("range") => return self.range(call, scope),
+            Some("sql_keywords") => return self.keywords(call),
+            Some(name @ ("collations" | "python_worker_logs")) => {
+                return Err(Error::unsupported(format_args!("the table function `{name}`")));
+            }
+            _ => {}
         }
         match self.generator(call, scope)? {
             Some(generator) => generator.beside(Relation::one_row()),
@@ -34,6 +39,19 @@ impl Analyzer<'_> {
             "There is no table function {}. Check its spelling, or define it with CREATE FUNCTION ... RETURNS TABLE.",
             call.name
         )
+    }
+
+    fn keywords(&self, call: &ast::Call) -> Result<Relation> {
+        if !call.arguments.is_empty() || !call.named.is_empty() {
+            bail!("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "`sql_keywords` takes no arguments.");
+        }
+        let columns = vec![
+            self.attribute("keyword", &DataType::String, false),
+            self.attribute("reserved", &DataType::Boolean, false),
+        ];
+        let row = |(keyword, reserved)| vec![Typed::string(keyword).expr, Typed::boolean(reserved).expr];
+        let rows = firesteel_syntax::keywords(&self.context.settings).map(row).collect();
+        Ok(Relation::new(node::values(rows, columns.iter().map(|column| &column.slot))?, columns))
     }
 
     /// `range([start,] end[, step[, partitions]])`. The number of partitions is checked, and left to the engine.
@@ -54,9 +72,7 @@ impl Analyzer<'_> {
             ),
         };
         let id = Field { nullable: false, ..Field::new("id", DataType::Long) };
-        let series = GenSeriesArgs::Int64Args { start, end, step, include_end: false, name: "range" };
-        let table = GenerateSeriesTable::new(Arc::new(Schema::new(vec![id.to_arrow()])), series);
-        self.scan("range", provider_as_source(Arc::new(table)), [&id])
+        self.scan("range", provider_as_source(Arc::new(Range { start, end, step })), [&id])
     }
 
     fn range_argument(&self, arg: &Typed) -> Result<i64> {

@@ -1,6 +1,6 @@
 //! VALUES.
 
-use datafusion::logical_expr::{Expr, LogicalPlan, Values};
+use datafusion::logical_expr::Expr;
 use firesteel_common::{DataType, Result, bail, error};
 use firesteel_functions::{Typed, coercion};
 use firesteel_syntax::ast;
@@ -48,8 +48,7 @@ impl Analyzer<'_> {
                 row.push(self.coerce(cell, &data_type)?.expr);
             }
         }
-        let schema = node::schema(columns.iter().map(|column| &column.slot.field))?;
-        Ok(Relation::new(LogicalPlan::Values(Values { schema, values }), columns))
+        Ok(Relation::new(node::values(values, columns.iter().map(|column| &column.slot))?, columns))
     }
 
     fn cell(&self, expr: &ast::Expr, scope: Scope<'_>) -> Result<Typed> {
