@@ -1,0 +1,145 @@
+//! Joins: which conditions are keys, and which keys are worth sending to the scans below.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::logical_expr::Expr;
+use datafusion::physical_expr::Partitioning;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use itertools::Itertools;
+
+use super::scan::KeyRequest;
+use super::{Lowering, columns_of, compiler};
+use crate::operators::join::{HashJoin, KeyFilter, Kind, PairExpr, Source, Test};
+use crate::operators::{Exec, exec, partitions_of};
+use crate::scalar::{self, Compiler, Equality};
+use crate::tree::{Col, ColSet, Join, JoinKind, Node, Side};
+
+/// The columns of a join's inputs, and where the operator finds each.
+struct Sources(Vec<(Col, Source)>);
+
+impl Sources {
+    fn new(build: &Exec, probe: &Exec) -> Self {
+        let build = columns_of(build).into_iter().zip((0..).map(Source::Build));
+        Self(build.chain(columns_of(probe).into_iter().zip((0..).map(Source::Probe))).collect())
+    }
+
+    fn of(&self, wanted: &ColSet) -> (Vec<Col>, Vec<Source>) {
+        self.0.iter().filter(|(column, _)| wanted.contains(column)).copied().unzip()
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn join(
+        &mut self,
+        join: &Join,
+        inputs: &[Node],
+        needed: &ColSet,
+        requests: Vec<KeyRequest>,
+    ) -> Result<Exec> {
+        let builds_left = join.build == Side::Left;
+        let (build, probe) = if builds_left { (&inputs[0], &inputs[1]) } else { (&inputs[1], &inputs[0]) };
+        let build_columns = build.columns();
+        let mut test = if let JoinKind::Mark { test, .. } = &join.kind { test.as_deref() } else { None };
+        let test_as_key = test.take_if(|test| join.on.is_empty() && Equality::between(test, &build_columns).is_some());
+        let (keys, residual): (Vec<_>, Vec<_>) = (join.on.iter().chain(test_as_key))
+            .map(|condition| Equality::between(condition, &build_columns).ok_or(condition))
+            .partition_result();
+
+        let mut read = needed.clone();
+        join.on.iter().chain(test).chain(test_as_key).for_each(|condition| scalar::add_reads(condition, &mut read));
+        let requests = pass_down(requests, join, &keys, &inputs[0]);
+        let own = self.request_keys(join, &keys);
+        let build = self.node(build, &read, requests.clone())?;
+        let build = self.narrow(build, &read)?;
+        let mut probe = self.node(probe, &read, own.iter().map(|(_, request)| *request).chain(requests).collect())?;
+        if join.parallel && partitions_of(&probe) < self.threads {
+            probe = Arc::new(RepartitionExec::try_new(probe, Partitioning::RoundRobinBatch(self.threads))?);
+        }
+
+        let mut sources = Sources::new(&build, &probe);
+        let kind = match &join.kind {
+            JoinKind::Inner => Kind::Inner,
+            JoinKind::Left => Kind::Left,
+            JoinKind::Full => Kind::Full,
+            JoinKind::Single => Kind::Single,
+            JoinKind::Semi => Kind::Semi,
+            JoinKind::Anti => Kind::Anti,
+            JoinKind::Mark { column, .. } => {
+                sources.0.push((*column, Source::Mark));
+                let plain = if test_as_key.is_some() { Test::Key } else { Test::Exists };
+                Kind::Mark(self.pair_expr(test.into_iter().collect(), &sources)?.map_or(plain, Test::Condition))
+            }
+        };
+        let (columns, outputs) = sources.of(needed);
+        let filter = |(key, request): (usize, KeyRequest)| KeyFilter {
+            key,
+            targets: std::mem::take(&mut self.targets[request.id]),
+        };
+        let key_filters = own.into_iter().map(filter).filter(|filter| !filter.targets.is_empty()).collect();
+        let operator = HashJoin {
+            kind,
+            builds_left,
+            build_keys: compiler(&build)?.keys(keys.iter().map(|key| key.left))?,
+            probe_keys: compiler(&probe)?.keys(keys.iter().map(|key| key.right))?,
+            null_safe: keys.iter().map(|key| key.null_safe).collect(),
+            residual: self.pair_expr(residual, &sources)?,
+            outputs,
+            key_filters,
+        };
+        let partitions = partitions_of(&probe);
+        Ok(exec(operator, vec![build, probe], self.columns.schema(columns), partitions))
+    }
+
+    fn pair_expr(&self, conditions: Vec<&Expr>, sources: &Sources) -> Result<Option<PairExpr>> {
+        let mut read = ColSet::new();
+        conditions.iter().for_each(|condition| scalar::add_reads(condition, &mut read));
+        let (columns, sources) = sources.of(&read);
+        let schema = self.columns.schema(columns);
+        let expr = scalar::all_in_turn(Compiler::new(schema.clone())?.values(conditions)?)?;
+        Ok(expr.map(|expr| PairExpr { expr, schema, sources }))
+    }
+
+    /// A request for each probe key that is a plain column, if a probe row with no match is of no use.
+    fn request_keys(&mut self, join: &Join, keys: &[Equality<'_>]) -> Vec<(usize, KeyRequest)> {
+        let drops_unmatched = match join.kind {
+            JoinKind::Inner | JoinKind::Semi => true,
+            JoinKind::Full => false,
+            _ => join.build == Side::Left,
+        };
+        // A filter is published once, but the step of a recursion runs many times.
+        if !drops_unmatched || !self.levels.is_empty() {
+            return Vec::new();
+        }
+        let mut requests = Vec::new();
+        for (position, key) in keys.iter().enumerate().filter(|(_, key)| !key.null_safe) {
+            if let Some(column) = Col::of(key.right).filter(|column| self.columns.has_exact_equality(*column)) {
+                requests.push((position, KeyRequest { id: self.targets.len(), column }));
+                self.targets.push(Vec::new());
+            }
+        }
+        requests
+    }
+}
+
+/// The requests from above that hold for the inputs too. One on a key holds for the key that it equals.
+fn pass_down(mut requests: Vec<KeyRequest>, join: &Join, keys: &[Equality<'_>], left: &Node) -> Vec<KeyRequest> {
+    match join.kind {
+        JoinKind::Inner => {}
+        JoinKind::Full => requests.clear(),
+        _ => {
+            let left = left.columns();
+            requests.retain(|request| left.contains(&request.column));
+        }
+    }
+    // The NULLs of IN depend on the rows that do not match.
+    if !matches!(join.kind, JoinKind::Mark { test: Some(_), .. }) {
+        let pairs = keys.iter().filter_map(|key| Col::of(key.left).zip(Col::of(key.right)));
+        for (from, to) in pairs.flat_map(|(build, probe)| [(build, probe), (probe, build)]) {
+            let carried =
+                requests.iter().filter(|request| request.column == from).map(|request| request.id).collect_vec();
+            requests.extend(carried.into_iter().map(|id| KeyRequest { id, column: to }));
+        }
+    }
+    requests.into_iter().unique_by(|request| (request.id, request.column)).collect()
+}

@@ -1,0 +1,65 @@
+//! Windows: rows are spread over the threads by their partition keys, and sorted.
+
+use std::sync::Arc;
+
+use datafusion::common::{Result, internal_err};
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
+use datafusion::physical_expr::PhysicalSortExpr;
+use datafusion::physical_plan::InputOrderMode;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, create_window_expr};
+use itertools::Itertools;
+
+use super::aggregate::guard;
+use super::order::sort_partitions;
+use super::{Lowering, columns_of, compiler, over};
+use crate::operators::Exec;
+use crate::operators::window::{Call, Window};
+use crate::scalar::{self, Compiler};
+use crate::tree::{Col, ColSet, Node};
+
+impl Lowering<'_> {
+    pub(super) fn window(&mut self, node: &Node, calls: &[(Col, Expr)], needed: &ColSet) -> Result<Exec> {
+        let Some((_, Expr::WindowFunction(first))) = calls.first() else {
+            return internal_err!("a window has no call");
+        };
+        let input = self.narrow_input(node, needed)?;
+        let compiler = compiler(&input)?;
+        let partition_by =
+            compiler.keys(first.params.partition_by.iter().filter(|key| scalar::literal(key).is_none()))?;
+        let order = partition_by.iter().cloned().map(PhysicalSortExpr::new_default);
+        let order = order.chain(compiler.order(&first.params.order_by)?).collect();
+        let input = sort_partitions(self.by_hash(input, partition_by.clone())?, order, None);
+        let compiled = calls.iter().map(|(column, call)| match call {
+            Expr::WindowFunction(call) => self.window_call(*column, call, &compiler),
+            other => internal_err!("{other} is not a window function"),
+        });
+        let compiled: Vec<_> = compiled.try_collect()?;
+        // The whole input is one partition, so it is worth not holding it.
+        if partition_by.is_empty() && compiled.iter().all(|call| call.expr.uses_bounded_memory()) {
+            let calls = compiled.into_iter().map(|call| call.expr).collect();
+            return Ok(Arc::new(BoundedWindowAggExec::try_new(calls, input, InputOrderMode::Sorted, false)?));
+        }
+        let schema = self.columns.schema(columns_of(&input).into_iter().chain(calls.iter().map(|(column, _)| *column)));
+        Ok(over(input, Window { partition_by, calls: compiled }, schema))
+    }
+
+    /// The operator gives it one partition at a time, so it has no partition keys of its own.
+    fn window_call(&self, column: Col, call: &WindowFunction, compiler: &Compiler) -> Result<Call> {
+        let (params, filter) = (&call.params, call.params.filter.as_deref());
+        let argument = |argument| compiler.value(&guard(argument, filter, &self.columns)?);
+        let expr = create_window_expr(
+            &call.fun,
+            self.columns.name(column).to_owned(),
+            &params.args.iter().map(argument).collect::<Result<Vec<_>>>()?,
+            &[],
+            &compiler.order(&params.order_by)?,
+            Arc::new(params.window_frame.clone()),
+            compiler.schema().clone(),
+            params.null_treatment == Some(NullTreatment::IgnoreNulls),
+            params.distinct,
+            filter.map(|filter| compiler.value(filter)).transpose()?,
+        )?;
+        Ok(Call { expr, is_filtered: filter.is_some() })
+    }
+}

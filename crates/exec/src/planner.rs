@@ -1,0 +1,62 @@
+//! The steps from an analyzed plan to one that runs.
+
+use std::sync::Arc;
+
+use datafusion::catalog::Session;
+use datafusion::execution::TaskContext;
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
+use firesteel_common::settings::execution::OPTIMIZE;
+use firesteel_common::{Result, Settings};
+use firesteel_plan::Exchange;
+
+use crate::session::ScanSession;
+use crate::tree::Plan;
+use crate::{import, lower, rules};
+
+/// Plans one statement.
+pub struct Planner {
+    settings: Settings,
+    session: ScanSession,
+}
+
+impl Planner {
+    pub fn new(settings: &Settings, threads: usize, runtime: Arc<RuntimeEnv>) -> Self {
+        Self { settings: settings.clone(), session: ScanSession::new(threads, runtime) }
+    }
+
+    /// Does no I/O. Afterwards [`Plan::scans`] says what will be read.
+    pub fn optimize(&self, plan: LogicalPlan) -> Result<Plan> {
+        let mut plan = import::import(&plan)?;
+        if self.settings.get(&OPTIMIZE) {
+            rules::before_statistics(&mut plan)?;
+        }
+        Ok(plan)
+    }
+
+    /// Asks the tables for their statistics, so their files must be known by now.
+    pub async fn physical(&self, mut plan: Plan) -> Result<Arc<dyn ExecutionPlan>> {
+        if self.settings.get(&OPTIMIZE) {
+            rules::with_statistics(&mut plan)?;
+        }
+        Ok(lower::lower(plan, &self.settings, &self.session).await?)
+    }
+
+    pub fn task_context(&self) -> Arc<TaskContext> {
+        self.session.task_ctx()
+    }
+}
+
+/// Whether the plan's output partitions are the ones that a hint or DISTRIBUTE BY asked for.
+pub fn is_user_distributed(mut plan: &LogicalPlan) -> bool {
+    loop {
+        match plan {
+            LogicalPlan::Projection(projection) => plan = &projection.input,
+            LogicalPlan::Filter(filter) => plan = &filter.input,
+            LogicalPlan::SubqueryAlias(alias) => plan = &alias.input,
+            LogicalPlan::Extension(extension) if extension.node.as_any().is::<Exchange>() => return true,
+            _ => return false,
+        }
+    }
+}

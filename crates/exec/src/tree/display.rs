@@ -1,0 +1,66 @@
+//! A plan as text, one node a line.
+
+use std::fmt;
+
+use datafusion::logical_expr::Expr;
+use itertools::Itertools;
+
+use super::{Col, Columns, JoinKind, Node, Op, Plan};
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Output: {}", self.outputs.iter().map(|(column, _)| self.columns.name(*column)).join(", "))?;
+        write_tree(f, &self.root, &self.columns)?;
+        for (id, tree) in self.shared.iter().enumerate() {
+            if let Some(tree) = tree {
+                writeln!(f, "Shared {id}:")?;
+                write_tree(f, tree, &self.columns)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_tree(f: &mut fmt::Formatter<'_>, root: &Node, columns: &Columns) -> fmt::Result {
+    let mut pending = vec![(root, 1)];
+    while let Some((node, depth)) = pending.pop() {
+        writeln!(f, "{}{}", "  ".repeat(depth), describe(&node.op, columns))?;
+        pending.extend(node.inputs.iter().rev().map(|input| (input, depth + 1)));
+    }
+    Ok(())
+}
+
+fn describe(op: &Op, columns: &Columns) -> String {
+    let added = op.defined().into_iter().map(|column| columns.name(*column)).join(", ");
+    let values = |values: &[(Col, Expr)]| {
+        values.iter().map(|(column, expr)| format!("{} = {expr}", columns.name(*column))).join(", ")
+    };
+    let all = |conditions: &[Expr]| conditions.iter().join(" AND ");
+    match op {
+        Op::Scan(scan) if scan.filters.is_empty() => format!("Scan {}: {added}", scan.name),
+        Op::Scan(scan) => format!("Scan {}: {added} WHERE {}", scan.name, all(&scan.filters)),
+        Op::Values { rows, .. } => format!("Values, {} rows: {added}", rows.len()),
+        Op::Reuse { id, .. } => format!("Reuse {id}: {added}"),
+        Op::Compute(computed) => format!("Compute: {}", values(computed)),
+        Op::Filter(conditions) => format!("Filter: {}", all(conditions)),
+        Op::Join(join) => match &join.kind {
+            JoinKind::Mark { test: Some(test), .. } => format!("Mark join, {added} = ANY({test}): {}", all(&join.on)),
+            JoinKind::Mark { test: None, .. } => format!("Mark join, {added}: {}", all(&join.on)),
+            kind => format!("{kind:?} join: {}", all(&join.on)),
+        },
+        Op::Aggregate { keys, calls } => {
+            format!("Aggregate by [{}]: {}", keys.iter().map(|key| columns.name(*key)).join(", "), values(calls))
+        }
+        Op::Window(calls) => format!("Window: {}", values(calls)),
+        Op::Sort(keys) => format!("Sort: {}", keys.iter().join(", ")),
+        Op::Limit { skip, fetch: Some(fetch) } => format!("Limit {fetch}, offset {skip}"),
+        Op::Limit { skip, fetch: None } => format!("Offset {skip}"),
+        Op::Union { .. } => format!("Union: {added}"),
+        Op::Generate { elements, .. } => format!("Generate: {added} FROM {elements}"),
+        Op::Expand { projections, .. } => format!("Expand, {} ways: {added}", projections.len()),
+        Op::Exchange(_) => format!("Exchange: {}", op.exprs().into_iter().join(", ")),
+        Op::Hint(strategy) => format!("Hint: {strategy:?}"),
+        Op::Recursive { name, .. } => format!("Recursive {name}: {added}"),
+        Op::Level { name, .. } => format!("Last level of {name}: {added}"),
+    }
+}
