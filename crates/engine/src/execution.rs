@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use crate::planner::Planner;
 use arrow::array::RecordBatch;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::TaskContext;
@@ -11,6 +10,7 @@ use firesteel_analyzer::{Analysis, Found, Lookups, Need, SessionState};
 use firesteel_catalog::Table;
 use firesteel_common::settings::sql;
 use firesteel_common::{Error, Result, Settings};
+use firesteel_exec::Planner;
 use firesteel_exec::sharing::{Share, classify};
 use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
@@ -157,7 +157,7 @@ impl Execution {
     pub async fn prepare(&self, query: Query) -> Result<Prepared> {
         let planner = Planner::new(&self.settings()?, self.share.threads(), self.share.runtime());
         let logical = planner.optimize(query.plan)?;
-        scan::pin(&logical).await?;
+        scan::pin(&logical.scans()?).await?;
         let plan = planner.physical(logical).await?;
         *self.record.plan.lock() = Some(Arc::downgrade(&plan));
         Ok(Prepared { plan, context: planner.task_context() })

@@ -3,7 +3,6 @@
 mod command;
 mod execution;
 mod operation;
-mod planner;
 mod result;
 mod session;
 mod substitution;

@@ -127,7 +127,7 @@ pub(crate) async fn stage(transaction: &Transaction, source: Query, execution: &
         table: Arc::clone(transaction.table()),
         settings: execution.settings()?,
         folder: transaction.folder().to_owned(),
-        user_distributed: false,
+        user_distributed: firesteel_exec::is_user_distributed(&source.plan),
     };
     let Prepared { plan, context } = execution.prepare(source).await?;
     write_files(plan, context, spec).await

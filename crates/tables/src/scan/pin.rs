@@ -8,9 +8,8 @@ use arrow::array::RecordBatch;
 use datafusion::catalog::TableProvider;
 use datafusion::common::Statistics;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::TableScan;
 use firesteel_catalog::{Partition, PartitionValues};
 use firesteel_common::{Error, Result};
 use itertools::Itertools;
@@ -28,9 +27,9 @@ pub(super) struct Pinned {
     pub statistics: Statistics,
 }
 
-/// Lists the files of every table that `plan` scans, in the partitions that its filters leave, and reads statistics.
-pub async fn pin(plan: &LogicalPlan) -> Result<()> {
-    let scans = scans(plan)?;
+/// Lists the files of every table that is scanned, in the partitions that its filters leave, and reads statistics.
+pub async fn pin(scans: &[TableScan]) -> Result<()> {
+    let scans = scans.iter().filter_map(file_scan).collect_vec();
     if scans.is_empty() {
         return Ok(());
     }
@@ -39,19 +38,10 @@ pub async fn pin(plan: &LogicalPlan) -> Result<()> {
 
 type Scan = (Arc<FileTable>, Demand);
 
-fn scans(plan: &LogicalPlan) -> Result<Vec<Scan>> {
-    let mut scans = Vec::new();
-    plan.apply_with_subqueries(|node| {
-        if let LogicalPlan::TableScan(scan) = node
-            && let Ok(provider) = source_as_provider(&scan.source)
-            && let Ok(table) = as_file_table(provider)
-        {
-            let demand = table.demand(scan.projection.as_deref(), &scan.filters);
-            scans.push((table, demand));
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(scans)
+fn file_scan(scan: &TableScan) -> Option<Scan> {
+    let table = as_file_table(source_as_provider(&scan.source).ok()?).ok()?;
+    let demand = table.demand(scan.projection.as_deref(), &scan.filters);
+    Some((table, demand))
 }
 
 fn as_file_table(provider: Arc<dyn TableProvider>) -> Result<Arc<FileTable>, Arc<dyn std::any::Any + Send + Sync>> {
