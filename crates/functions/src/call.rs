@@ -53,7 +53,7 @@ impl<'a> Call<'a> {
     }
 
     /// Checks the number of arguments and runs the row's resolver. Unless that sets one, the label is `name(args)`.
-    pub fn resolve(self) -> Result<Typed> {
+    pub fn resolve(mut self) -> Result<Typed> {
         let (function, name) = (self.function, self.name);
         let given = self.args.len() + self.named.len() + self.lambdas.len();
         if !function.arity.contains(&given) {
@@ -64,6 +64,7 @@ impl<'a> Call<'a> {
             );
         }
         self.check_modifiers()?;
+        crate::string::collation::unify(&mut self)?;
         let resolver = function.resolver.as_ref().ok_or_else(|| Error::internal(format!("{name} is only a kernel")))?;
         let label = self.label();
         let typed = resolver(self)?;

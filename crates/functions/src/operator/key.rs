@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, make_array};
-use arrow::datatypes::{ArrowPrimitiveType, DataType as Arrow, Float32Type, Float64Type};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray, make_array};
+use arrow::datatypes::{ArrowPrimitiveType, DataType as Arrow, Field, Float32Type, Float64Type};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use firesteel_common::{DataType, Error, Result, bail};
 use num_traits::{Float, Zero};
 
+use crate::string::collation;
 use crate::{Context, Fails, Function, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -72,7 +73,22 @@ fn wrap(kernel: &str, value: Typed, returns: DataType, context: &Context) -> Res
 pub fn key_array(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
     match data_type {
         _ if !data_type.contains(&is_collated) => normalize_floats(array),
-        _ => Err(Error::unsupported("comparing collated strings")),
+        DataType::Array(element) => {
+            let (_, offsets, values, nulls) = array.as_list::<i32>().clone().into_parts();
+            let keys = key_array(&values, element)?;
+            let field = Field::new_list_field(keys.data_type().clone(), true);
+            Ok(Arc::new(ListArray::try_new(field.into(), offsets, keys, nulls)?))
+        }
+        DataType::Struct(fields) => {
+            let columns = array.as_struct().columns().iter().zip(fields.iter());
+            let keys =
+                columns.map(|(column, field)| key_array(column, &field.data_type)).collect::<Result<Vec<_>>>()?;
+            let fields =
+                fields.iter().zip(&keys).map(|(field, key)| Field::new(&field.name, key.data_type().clone(), true));
+            Ok(Arc::new(StructArray::try_new(fields.collect(), keys, array.nulls().cloned())?))
+        }
+        DataType::Map(..) => Err(Error::unsupported("comparing maps of collated strings")),
+        _ => collation::keys(array, data_type),
     }
 }
 

@@ -1,0 +1,70 @@
+//! Changes the case of letters, by Unicode's full mappings.
+
+use firesteel_common::DataType::String as Text;
+use icu_casemap::CaseMapper;
+
+use super::row;
+use crate::{Fails, Function};
+
+pub(super) fn functions() -> Vec<Function> {
+    vec![
+        change("upper", write_upper).aliases(&["ucase"]).doc("str", "The string in upper case."),
+        change("lower", write_lower).aliases(&["lcase"]).doc("str", "The string in lower case."),
+        change("initcap", write_title)
+            .doc("str", "The string in lower case, with a capital first and after each space."),
+    ]
+}
+
+fn change(name: &'static str, write: impl Fn(&str, &mut String) + Send + Sync + 'static) -> Function {
+    let row = row(name, [Text], Text, move |inputs| {
+        inputs.map_text(|(text,): (&str,), out| {
+            write(text, out);
+            Ok(Some(()))
+        })
+    });
+    row.fails(Fails::Never)
+}
+
+fn write_upper(text: &str, out: &mut String) {
+    if text.is_ascii() {
+        out.push_str(text);
+        out.make_ascii_uppercase();
+    } else {
+        *out = text.to_uppercase();
+    }
+}
+
+fn write_lower(text: &str, out: &mut String) {
+    if text.is_ascii() {
+        out.push_str(text);
+        out.make_ascii_lowercase();
+    } else {
+        *out = text.to_lowercase();
+    }
+}
+
+fn write_title(text: &str, out: &mut String) {
+    for word in text.split_inclusive(' ') {
+        if word.is_ascii() {
+            let start = out.len();
+            out.push_str(word);
+            out[start..].make_ascii_lowercase();
+            out[start..=start].make_ascii_uppercase();
+        } else if let Some(first) = word.chars().next() {
+            write_capital(first, out);
+            // The whole word decides whether a sigma is final.
+            out.extend(word.to_lowercase().chars().skip(first.to_lowercase().len()));
+        }
+    }
+}
+
+/// A letter whose upper case is several letters, such as `ß`, becomes a capital and small ones.
+fn write_capital(letter: char, out: &mut String) {
+    let (capital, mut upper) = (CaseMapper::new().simple_titlecase(letter), letter.to_uppercase());
+    if capital == letter && upper.len() > 1 {
+        out.extend(upper.next());
+        out.extend(upper.flat_map(char::to_lowercase));
+    } else {
+        out.push(capital);
+    }
+}
