@@ -143,8 +143,8 @@ impl Execution {
             Need::Table(name) => self.warehouse().catalog().table(name),
             Need::TemporaryFiles(name) => Ok(state.temporary_views.get(name).cloned()),
             Need::Files { format, path, options } => {
-                let location = self.warehouse().check_location(path)?;
-                Ok(Some(Arc::new(scan::infer(self.warehouse(), *format, &location, options, &state.settings).await?)))
+                let infer = || scan::infer(self.warehouse(), *format, path, options, &state.settings);
+                Ok(Some(Arc::new(self.share.blocking(infer)?)))
             }
         }
     }
@@ -157,7 +157,7 @@ impl Execution {
     pub async fn prepare(&self, query: Query) -> Result<Prepared> {
         let planner = Planner::new(&self.settings()?, self.share.threads(), self.share.runtime());
         let logical = planner.optimize(query.plan)?;
-        scan::pin(&logical.scans()?).await?;
+        self.share.blocking(|| scan::pin(&logical.scans()?))?;
         let plan = planner.physical(logical).await?;
         *self.record.plan.lock() = Some(Arc::downgrade(&plan));
         Ok(Prepared { plan, context: planner.task_context() })

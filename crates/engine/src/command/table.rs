@@ -61,8 +61,9 @@ async fn complete_storage(table: &mut Table, execution: &Execution) -> Result<()
     }
     if table.columns.is_empty() {
         let settings = execution.settings()?;
-        let found =
-            scan::infer(execution.warehouse(), storage.format, &storage.location, &storage.options, &settings).await?;
+        let infer =
+            || scan::infer(execution.warehouse(), storage.format, &storage.location, &storage.options, &settings);
+        let found = execution.share().blocking(infer)?;
         storage.partition_columns = found.split_columns().1.len();
         table.columns = found.columns;
     }

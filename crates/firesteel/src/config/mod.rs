@@ -88,7 +88,9 @@ impl Layers {
             self.0.entry(settings::files::WAREHOUSE.row.key.to_owned()).or_insert(hive_warehouse);
         }
         if let Some(zone) = self.machine_zone() {
-            self.0.entry(sql::TIME_ZONE.row.key.to_owned()).or_insert((zone, "this machine".to_owned()));
+            for key in [sql::TIME_ZONE.row.key, settings::files::MACHINE_ZONE.row.key] {
+                self.0.entry(key.to_owned()).or_insert((zone.clone(), "this machine".to_owned()));
+            }
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
-    DataType as Arrow, Field as ArrowField, Fields, Int32Type, IntervalYearMonthType, TimeUnit,
+    DataType as Arrow, Field as ArrowField, Fields, Int32Type, IntervalUnit, IntervalYearMonthType, TimeUnit,
     TimestampMicrosecondType, TimestampNanosecondType,
 };
 use firesteel_common::{DataType, Error, Field, MAX_DECIMAL_PRECISION, Result, error, same_name};
@@ -39,6 +39,8 @@ pub fn infer_type(stored: &Arrow) -> Option<DataType> {
         Arrow::Time32(_) | Arrow::Time64(_) => DataType::Time(6),
         Arrow::Timestamp(_, Some(_)) => DataType::Timestamp,
         Arrow::Timestamp(_, None) => DataType::TimestampNtz,
+        Arrow::Interval(IntervalUnit::YearMonth) => DataType::YEAR_TO_MONTH,
+        Arrow::Duration(TimeUnit::Microsecond) => DataType::DAY_TO_SECOND,
         Arrow::List(element) => DataType::array(infer_type(element.data_type())?),
         Arrow::Map(..) => {
             let (key, value) = map_entry(stored)?;
@@ -68,10 +70,13 @@ pub fn can_read(stored: &Arrow, wanted: &DataType) -> bool {
         _ => match (infer_type(stored), wanted) {
             // Parquet holds all of these in 32 bits. A value that does not fit a narrower type is an error.
             (Some(Byte | Short | Int), Byte | Short | Int | Long | Double) => true,
-            (Some(Int), Date | YearMonthInterval(..)) | (Some(Date), Int | TimestampNtz) => true,
+            (Some(Int), Date) | (Some(Date), Int | TimestampNtz) | (Some(Float), Double) | (Some(Time(_)), Time(_)) => {
+                true
+            }
             (Some(Byte | Short | Int), Decimal(precision, scale)) => precision - scale >= 10,
             (Some(Long), Decimal(precision, scale)) => precision - scale >= 20,
-            (Some(Long), DayTimeInterval(..)) | (Some(Float), Double) | (Some(Time(_)), Time(_)) => true,
+            (Some(Int | YearMonthInterval(..)), YearMonthInterval(..)) => true,
+            (Some(Long | DayTimeInterval(..)), DayTimeInterval(..)) => true,
             (Some(Decimal(old_precision, old_scale)), Decimal(precision, scale)) => {
                 *scale >= old_scale && precision - scale >= old_precision.saturating_sub(old_scale)
             }

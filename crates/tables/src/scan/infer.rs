@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::common::runtime::SpawnedTask;
 use firesteel_catalog::{Body, Format, Properties, Storage, Table};
 use firesteel_common::settings::{Zone, files, sql};
 use firesteel_common::{DataType, Field, MAX_DECIMAL_PRECISION, Result, Settings, TableName, bail, same_name};
@@ -12,19 +11,20 @@ use firesteel_functions::cast::cast_array;
 use itertools::Itertools;
 
 use super::partitions;
+use super::pin::list_files;
 use crate::format::{self, InputFile};
 use crate::warehouse::Warehouse;
 
-/// An external table over `location`, with an empty id: its partitions are whatever folders are there.
-pub async fn infer(
+/// An external table over `location`, with an empty id: its partitions are whatever folders are there. It blocks.
+pub fn infer(
     warehouse: &Arc<Warehouse>,
     format: Format,
     location: &str,
     options: &Properties,
     settings: &Settings,
 ) -> Result<Table> {
-    let storage = Storage {
-        location: location.to_owned(),
+    let mut storage = Storage {
+        location: warehouse.check_location(location)?,
         external: true,
         format,
         hive: false,
@@ -32,14 +32,8 @@ pub async fn infer(
         partition_columns: 0,
         buckets: None,
     };
-    let (warehouse, settings) = (Arc::clone(warehouse), settings.clone());
-    SpawnedTask::spawn_blocking(move || infer_table(&warehouse, storage, &settings)).join_unwind().await?
-}
-
-fn infer_table(warehouse: &Arc<Warehouse>, mut storage: Storage, settings: &Settings) -> Result<Table> {
-    storage.location = warehouse.check_location(&storage.location)?;
     let format = format::open(storage.format, &storage.options, settings)?;
-    let files = warehouse.list(&table(storage.clone(), Vec::new()), &|all| Ok(vec![true; all.len()]))?;
+    let files = list_files(warehouse, &table(storage.clone(), Vec::new()), &|all| Ok(vec![true; all.len()]))?;
     if files.is_empty() {
         bail!(
             "UNABLE_TO_INFER_SCHEMA",

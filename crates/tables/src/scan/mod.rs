@@ -29,7 +29,7 @@ use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::physical_plan::ExecutionPlan;
 use firesteel_catalog::Table;
-use firesteel_common::{Error, Field, Result, Settings};
+use firesteel_common::{Field, Result, Settings};
 use firesteel_functions::external;
 pub use infer::infer;
 use itertools::Itertools;
@@ -39,7 +39,7 @@ pub use pin::pin;
 use source::{Origin, Reading, TableSource};
 
 use crate::format::{self, FileFormat};
-use crate::warehouse::Warehouse;
+use crate::warehouse::{Warehouse, storage};
 
 /// A table of files, for one statement.
 pub struct FileTable {
@@ -70,7 +70,7 @@ impl FileTable {
     }
 
     fn format(&self) -> Result<Arc<dyn FileFormat>> {
-        let storage = self.table.storage().ok_or_else(|| Error::internal("A view has no files."))?;
+        let storage = storage(&self.table)?;
         format::open(storage.format, &storage.options, &self.settings)
     }
 

@@ -1,21 +1,22 @@
 //! Fixes the files that a query reads. All scans of a table share one listing, so they see the same commit.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::catalog::TableProvider;
 use datafusion::common::Statistics;
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::TableScan;
-use firesteel_catalog::{Partition, PartitionValues};
+use firesteel_catalog::{Partition, PartitionValues, Table};
 use firesteel_common::{Error, Result};
 use itertools::Itertools;
 use object_store::ObjectMeta;
 
 use super::{Demand, FileTable, partitions, statistics};
+use crate::format::Options;
+use crate::warehouse::{DataFile, Warehouse, storage};
 
 pub(super) struct Pinned {
     /// A row for each of the table's partitions. A table without partition columns has one.
@@ -28,33 +29,44 @@ pub(super) struct Pinned {
 }
 
 /// Lists the files of every table that is scanned, in the partitions that its filters leave, and reads statistics.
-pub async fn pin(scans: &[TableScan]) -> Result<()> {
-    let scans = scans.iter().filter_map(file_scan).collect_vec();
-    if scans.is_empty() {
-        return Ok(());
-    }
-    SpawnedTask::spawn_blocking(move || pin_all(scans)).join_unwind().await?
-}
-
-type Scan = (Arc<FileTable>, Demand);
-
-fn file_scan(scan: &TableScan) -> Option<Scan> {
-    let table = as_file_table(source_as_provider(&scan.source).ok()?).ok()?;
-    let demand = table.demand(scan.projection.as_deref(), &scan.filters);
-    Some((table, demand))
-}
-
-fn as_file_table(provider: Arc<dyn TableProvider>) -> Result<Arc<FileTable>, Arc<dyn std::any::Any + Send + Sync>> {
-    (provider as Arc<dyn std::any::Any + Send + Sync>).downcast()
-}
-
-fn pin_all(mut scans: Vec<Scan>) -> Result<()> {
+/// It blocks.
+pub fn pin(scans: &[TableScan]) -> Result<()> {
+    let mut scans = scans.iter().filter_map(file_scan).collect_vec();
     while let Some(first) = scans.first().map(|(table, _)| Arc::clone(table)) {
         let (tables, demands): (Vec<_>, Vec<_>) = scans.extract_if(.., |(other, _)| other.table == first.table).unzip();
         let pinned = Arc::new(Pinned::list(&first, &demands)?);
         tables.iter().for_each(|table| *table.pinned.lock() = Some(Arc::clone(&pinned)));
     }
     Ok(())
+}
+
+fn file_scan(scan: &TableScan) -> Option<(Arc<FileTable>, Demand)> {
+    let provider: Arc<dyn Any + Send + Sync> = source_as_provider(&scan.source).ok()?;
+    let table = provider.downcast::<FileTable>().ok()?;
+    let demand = table.demand(scan.projection.as_deref(), &scan.filters);
+    Some((table, demand))
+}
+
+/// The table's files in the partitions that `keep` picks, less those that its options leave out.
+pub(super) fn list_files(
+    warehouse: &Warehouse,
+    table: &Table,
+    keep: &dyn Fn(&[Partition]) -> Result<Vec<bool>>,
+) -> Result<Vec<DataFile>> {
+    let options = Options::new(&storage(table)?.options);
+    if let Some(key) =
+        ["basePath", "modifiedBefore", "modifiedAfter"].into_iter().find(|key| options.text(key).is_some())
+    {
+        return Err(Error::unsupported(format_args!("the option {key}")));
+    }
+    let mut files = warehouse.list(table, keep)?;
+    if let Some(text) = options.text("pathGlobFilter") {
+        let pattern = glob::Pattern::new(text).ok().filter(|_| !text.contains(['{', '^', '\\'])).ok_or_else(|| {
+            Error::unsupported(format_args!("the pathGlobFilter '{text}'; it takes *, ?, [abc] and [!abc]"))
+        })?;
+        files.retain(|file| file.meta.location.filename().is_some_and(|name| pattern.matches(name)));
+    }
+    Ok(files)
 }
 
 impl Pinned {
@@ -73,7 +85,7 @@ impl Pinned {
             seen.replace(Some((partitions, listed.clone(), rows)));
             Ok(listed)
         };
-        let found = table.warehouse.list(&table.table, &keep)?;
+        let found = list_files(&table.warehouse, &table.table, &keep)?;
         let (partitions, listed, rows) = match seen.take() {
             Some(seen) => seen,
             None => (

@@ -96,7 +96,7 @@ impl Warehouse {
     }
 }
 
-fn storage(table: &Table) -> Result<&Storage> {
+pub(crate) fn storage(table: &Table) -> Result<&Storage> {
     table
         .storage()
         .ok_or_else(|| error!("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", "{} is a view, not a table.", table.name))

@@ -15,7 +15,8 @@ use firesteel_common::{Error, Result, error, same_name};
 use firesteel_functions::{Context, Typed, operator};
 use itertools::Itertools;
 
-use super::{WriteSpec, storage};
+use super::WriteSpec;
+use crate::warehouse::storage;
 
 /// For a bucketed table, `plan` in the order of SORTED BY and with the bucket as one more column.
 pub fn prepare(plan: Arc<dyn ExecutionPlan>, spec: &WriteSpec) -> Result<Arc<dyn ExecutionPlan>> {

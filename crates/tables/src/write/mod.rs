@@ -21,13 +21,14 @@ use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_plan::execution_plan::EmissionType;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use firesteel_catalog::{PartitionValues, Storage, Table};
+use firesteel_catalog::{PartitionValues, Table};
 use firesteel_common::settings::execution::{ADVISORY_PARTITION_SIZE, OLD_ADVISORY_PARTITION_SIZE};
 use firesteel_common::settings::files;
-use firesteel_common::{Error, Field, Result, Settings};
+use firesteel_common::{Field, Result, Settings};
 use itertools::Itertools;
 
 use crate::format::{self, Encoder, Options};
+use crate::warehouse::storage;
 
 /// The most rows, by their size in memory, that go into one row group or stripe.
 const MAX_BLOCK_BYTES: usize = 64 << 20;
@@ -121,10 +122,6 @@ fn may_gather(plan: &Arc<dyn ExecutionPlan>, settings: &Settings) -> Result<bool
     };
     Ok(settings.get(&files::GATHER_BEFORE_WRITE)
         && (settings.get(&files::GATHER_WITHOUT_SHUFFLE) || plan.exists(shuffles)?))
-}
-
-fn storage(table: &Table) -> Result<&Storage> {
-    table.storage().ok_or_else(|| Error::internal("A view has no files."))
 }
 
 impl Job {

@@ -12,7 +12,7 @@ use firesteel_common::{Error, Result, error};
 
 use super::{Job, Key, WrittenFile};
 use crate::format::{Assembler, Block};
-use crate::warehouse::layout;
+use crate::warehouse::{layout, storage};
 
 pub struct Series {
     job: Arc<Job>,
@@ -28,7 +28,7 @@ impl Series {
 
     /// Writes one file with no rows.
     pub async fn write_empty(job: Arc<Job>) -> Result<Vec<WrittenFile>> {
-        let bucket = super::storage(&job.spec.table)?.buckets.as_ref().map(|_| 0);
+        let bucket = storage(&job.spec.table)?.buckets.as_ref().map(|_| 0);
         let mut series = Self::new(job, Arc::new(Key { bucket, ..Key::default() }));
         series.current = Some(series.create_file()?);
         series.close_file()?;
