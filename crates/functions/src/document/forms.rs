@@ -60,20 +60,25 @@ pub struct Forms {
 impl Forms {
     pub fn new(options: Options<'_>, zone: Zone, origin: Origin) -> Result<Self> {
         options.refuse("locale", &["en-US", "en", "US"])?;
-        let word = |key, default: &str| options.text(key).unwrap_or(default).to_owned();
-        Ok(Self {
-            origin,
-            zone: options.get("timeZone")?.unwrap_or(zone),
+        let mut forms = Self {
             date: Layout::new(options.text("dateFormat")),
             timestamp: Layout::new(options.text("timestampFormat")),
             timestamp_ntz: Layout::new(options.text("timestampNTZFormat")),
             fallback: options.flag("enableDateTimeParsingFallback")?,
-            special_floats: [
-                (word("nanValue", "NaN"), f64::NAN),
-                (word("positiveInf", "Inf"), f64::INFINITY),
-                (word("negativeInf", "-Inf"), f64::NEG_INFINITY),
-            ],
-        })
+            ..Self::plain(options.get("timeZone")?.unwrap_or(zone), origin)
+        };
+        for ((word, _), key) in forms.special_floats.iter_mut().zip(["nanValue", "positiveInf", "negativeInf"]) {
+            *word = options.text(key).unwrap_or(word).to_owned();
+        }
+        Ok(forms)
+    }
+
+    /// The forms with no option given.
+    pub fn plain(zone: Zone, origin: Origin) -> Self {
+        let [date, timestamp, timestamp_ntz] = [None; 3].map(Layout::new);
+        let special_floats = [("NaN", f64::NAN), ("Inf", f64::INFINITY), ("-Inf", f64::NEG_INFINITY)]
+            .map(|(word, value)| (word.to_owned(), value));
+        Self { origin, zone, date, timestamp, timestamp_ntz, fallback: false, special_floats }
     }
 
     /// Reads a column of a type that is not nested.

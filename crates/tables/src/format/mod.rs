@@ -3,14 +3,18 @@
 mod calendar;
 pub mod compression;
 mod conform;
+mod csv;
 mod footers;
+mod hive_text;
 mod input;
-mod options;
+mod json;
+mod lines;
 mod orc;
 mod parquet;
 mod rows;
 mod spark_schema;
 mod summary;
+mod text_file;
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -20,8 +24,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use firesteel_catalog::{Column, Format, Properties, Storage};
 use firesteel_common::{DataType, Error, Field, Result, Settings, bail, error};
+pub use firesteel_functions::document::Options;
 pub use input::{InputFile, InputReader};
-pub use options::Options;
 pub use rows::{Batches, Rows, Values};
 pub use summary::{Bounds, Summary, extreme};
 
@@ -98,9 +102,13 @@ impl Block {
 }
 
 /// Fails on an option that is not valid.
-pub fn open(format: Format, options: &Properties, settings: &Settings) -> Result<Arc<dyn FileFormat>> {
-    let options = Options::new(options);
+pub fn open(format: Format, properties: &Properties, settings: &Settings) -> Result<Arc<dyn FileFormat>> {
+    let options = Options::new(properties);
     Ok(match format {
+        Format::Csv => Arc::new(csv::Csv::new(options, settings)?),
+        Format::Json => Arc::new(json::Json::new(properties, settings)?),
+        Format::HiveText => Arc::new(hive_text::HiveText::new(options, settings)?),
+        Format::Lines => Arc::new(lines::Lines::new(options)?),
         Format::Parquet => Arc::new(parquet::Parquet::new(options, settings)?),
         Format::Orc => Arc::new(orc::Orc::new(options, settings)?),
         other => return Err(Error::unsupported(format_args!("{other:?} files"))),

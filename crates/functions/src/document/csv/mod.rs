@@ -82,7 +82,7 @@ fn schema_of_csv(mut call: Call<'_>) -> Result<Typed> {
     let (sample, mut records) = (arguments::sample(&call)?, Records::default());
     records.push_text(&sample, &reader.dialect);
     let mut types = vec![DataType::Null; records.cells(0).len()];
-    reader.infer(&records, &mut types)?;
+    reader.infer(&records, &(0..types.len()).map(Some).collect::<Vec<_>>(), &mut types)?;
     let field =
         |(index, seen)| Field::new(format!("_c{index}"), if seen == DataType::Null { DataType::String } else { seen });
     Ok(Typed::string(DataType::structure(types.into_iter().enumerate().map(field)).sql()).with_label(call.label()))

@@ -52,7 +52,7 @@ impl Reader {
     }
 
     /// Widens each of `types`, which start as VOID, to hold the cells at its place.
-    pub fn infer(&self, records: &Records<'_>, types: &mut [DataType]) -> Result<()> {
+    pub fn infer(&self, records: &Records<'_>, places: &[Option<usize>], types: &mut [DataType]) -> Result<()> {
         let (date, timestamp) = (self.forms.date_reader()?, self.forms.timestamp_reader(&DataType::Timestamp)?);
         let is_date =
             |text: &str| (self.forms.has_date_pattern() || text.len() == "yyyy-MM-dd".len()) && date(text).is_some();
@@ -68,8 +68,8 @@ impl Reader {
             _ if boolean(text).is_some() => DataType::Boolean,
             _ => DataType::String,
         };
-        for (place, seen) in types.iter_mut().enumerate() {
-            for text in (0..records.count()).filter_map(|row| self.value(records, row, place)) {
+        for (place, seen) in places.iter().zip(types) {
+            for text in (0..records.count()).filter_map(|row| self.value(records, row, (*place)?)) {
                 if *seen == DataType::String {
                     break;
                 }

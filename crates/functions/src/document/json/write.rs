@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use arrow::array::{Array, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use firesteel_common::settings::Zone;
@@ -75,7 +75,7 @@ impl Writer {
                 false => write_double(value.into(), out),
             }),
             DataType::Binary => each(array, |bytes: &[u8], out| write_string(&BASE64.encode(bytes), out)),
-            DataType::Struct(fields) => self.object(array, fields),
+            DataType::Struct(fields) => self.object(array.as_struct().columns(), fields),
             DataType::Array(element) => {
                 let list = array.as_list::<i32>();
                 Ok(sequence(['[', ']'], list.value_offsets(), self.nullable(list.values(), element)?))
@@ -123,9 +123,10 @@ impl Writer {
         }))
     }
 
-    fn object<'a>(&self, array: &'a dyn Array, fields: &[Field]) -> Result<WriteValue<'a>> {
+    /// The writer of each row of `columns` as an object.
+    pub fn object<'a>(&self, columns: &'a [ArrayRef], fields: &[Field]) -> Result<WriteValue<'a>> {
         let mut members = Vec::new();
-        for (column, field) in array.as_struct().columns().iter().zip(fields) {
+        for (column, field) in columns.iter().zip(fields) {
             let mut name = String::new();
             write_string(&field.name, &mut name);
             let omitted = column.logical_nulls().filter(|_| self.omits_nulls);
