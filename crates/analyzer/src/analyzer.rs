@@ -66,7 +66,10 @@ impl<'a> Analyzer<'a> {
             session,
             lookups,
             pass,
-            context: Context::new(&session.settings, &session.user, &session.database),
+            context: Context {
+                parse_schema: firesteel_syntax::parse_schema,
+                ..Context::new(&session.settings, &session.user, &session.database)
+            },
             database: session.database.clone(),
             sees_temporary: true,
             collation: None,
@@ -79,7 +82,7 @@ impl<'a> Analyzer<'a> {
     /// An analyzer for text that was stored with its own current database and settings.
     pub fn nested(&self, database: &str, settings: &Settings) -> Self {
         let mut context = Context::new(settings, &self.session.user, &self.session.database);
-        context.now = self.context.now;
+        (context.now, context.parse_schema) = (self.context.now, self.context.parse_schema);
         Self {
             context,
             database: database.to_owned(),

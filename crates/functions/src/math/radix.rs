@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use firesteel_common::DataType::{Binary, Int, Long, String as Text};
+use firesteel_common::DataType::{Int, Long, String as Text};
 use firesteel_common::{Result, bail};
 
 use crate::{Fails, Function, Mode};
@@ -14,32 +14,6 @@ pub(super) fn functions() -> Vec<Function> {
         })
         .fails(Fails::Never)
         .doc("expr", "The 64 bits of an integer, without leading zeros."),
-        Function::scalar("hex", 1..=1, |mut call| {
-            let from = &call.args[0].data_type;
-            let to = if from.is_numeric() {
-                Long
-            } else if *from == Binary {
-                Binary
-            } else {
-                Text
-            };
-            call.expect_at(0, &to)?;
-            call.run(Text)
-        })
-        .kernel(|inputs| match inputs.options.types[0] {
-            Long => inputs.map_text(|(value,): (i64,), out| Ok(write!(out, "{value:X}").ok())),
-            Binary => inputs.map_text(|(bytes,), out| Ok(write_hex(bytes, out))),
-            _ => inputs.map_text(|(text,): (&str,), out| Ok(write_hex(text.as_bytes(), out))),
-        })
-        .fails(Fails::Never)
-        .doc("expr", "An integer, or the bytes of a string or binary, in hexadecimal."),
-        Function::simple("unhex", [Text], Binary, |inputs| {
-            inputs.map(|(text,): (&str,)| {
-                Ok(if text.len() % 2 == 0 { hex::decode(text) } else { hex::decode(format!("0{text}")) }.ok())
-            })
-        })
-        .fails(Fails::Never)
-        .doc("expr", "The bytes that hexadecimal digits stand for, or NULL."),
         Function::simple("conv", [Text, Int, Int], Text, |inputs| {
             inputs.map_text(|(number, from, to), out| convert(number, from, to, inputs.options.mode, out))
         })
@@ -88,10 +62,4 @@ fn convert(number: &str, from: i32, to: i32, mode: Mode, out: &mut String) -> Re
             return Ok(Some(()));
         }
     }
-}
-
-fn write_hex(bytes: &[u8], out: &mut String) -> Option<()> {
-    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
-    Some(())
 }

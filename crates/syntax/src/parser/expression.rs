@@ -170,7 +170,7 @@ impl Parser<'_> {
 
     fn unary(&mut self) -> Result<Expr> {
         let name = match self.peek(0) {
-            "-" if self.kind(1) != Kind::Number => "negative",
+            "-" if self.kind(1) != Kind::Number => "-",
             "+" => "positive",
             "~" => "~",
             _ => return self.postfixed(),

@@ -22,7 +22,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use firesteel_catalog::{Column, Format, Properties, Storage};
+use firesteel_catalog::{Column, Format, Properties, Storage, Table};
 use firesteel_common::{DataType, Error, Field, Result, Settings, bail, error};
 pub use firesteel_functions::document::Options;
 pub use input::{InputFile, InputReader};
@@ -111,8 +111,14 @@ pub fn open(format: Format, properties: &Properties, settings: &Settings) -> Res
         Format::Lines => Arc::new(lines::Lines::new(options)?),
         Format::Parquet => Arc::new(parquet::Parquet::new(options, settings)?),
         Format::Orc => Arc::new(orc::Orc::new(options, settings)?),
-        other => return Err(Error::unsupported(format_args!("{other:?} files"))),
     })
+}
+
+/// The format of a table's files. Hive's tables keep `skip.header.line.count` and its like among their properties.
+pub fn of_table(table: &Table, settings: &Settings) -> Result<Arc<dyn FileFormat>> {
+    let storage = table.storage().ok_or_else(|| Error::internal("A view has no files."))?;
+    let options = table.properties.iter().chain(&storage.options);
+    open(storage.format, &options.map(|(key, value)| (key.clone(), value.clone())).collect(), settings)
 }
 
 /// Checks the options of a new table, and the types of its columns. Partition columns come last.

@@ -70,8 +70,7 @@ impl FileTable {
     }
 
     fn format(&self) -> Result<Arc<dyn FileFormat>> {
-        let storage = storage(&self.table)?;
-        format::open(storage.format, &storage.options, &self.settings)
+        format::of_table(&self.table, &self.settings)
     }
 
     fn data_fields(&self) -> Vec<Field> {

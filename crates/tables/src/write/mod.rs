@@ -127,15 +127,12 @@ fn may_gather(plan: &Arc<dyn ExecutionPlan>, settings: &Settings) -> Result<bool
 impl Job {
     fn new(spec: WriteSpec, context: Arc<TaskContext>, separate_inputs: bool) -> Result<Self> {
         let (storage, settings) = (storage(&spec.table)?, &spec.settings);
-        // Hive's tables keep `parquet.compression` and its like among their properties.
-        let options = spec.table.properties.iter().chain(&storage.options);
-        let options = options.map(|(key, value)| (key.clone(), value.clone())).collect();
-        let format = format::open(storage.format, &options, settings)?;
+        let format = format::of_table(&spec.table, settings)?;
         let fields = spec.table.split_columns().0.iter().map(|column| column.field.clone()).collect_vec();
         format.check(&fields)?;
 
         let max_file_bytes = if separate_inputs { u64::MAX } else { target_file_bytes(settings) };
-        let max_file_rows = Options::new(&options).get("maxRecordsPerFile")?;
+        let max_file_rows = Options::new(&storage.options).get("maxRecordsPerFile")?;
         let max_file_rows: i64 = max_file_rows.unwrap_or_else(|| settings.get(&files::MAX_RECORDS_PER_FILE));
         let threads = context.session_config().target_partitions().max(1);
         // The rest of the pool is for the blocks being encoded, and for the query.
