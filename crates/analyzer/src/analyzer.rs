@@ -1,14 +1,14 @@
 //! The state of one pass over a statement, and the ways into it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{Column, ScalarValue};
 use datafusion::logical_expr::Expr;
 use firesteel_catalog::Table;
 use firesteel_common::settings::sql;
-use firesteel_common::{Result, Settings, same_name};
+use firesteel_common::{Result, Settings, TableName, same_name};
 use firesteel_functions::{Context, Typed};
 use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
@@ -26,6 +26,24 @@ pub fn analyze(statement: &ast::Statement, session: &SessionState, lookups: &Loo
     if needs.is_empty() { Ok(Analysis::Done(Box::new(outcome?))) } else { Ok(Analysis::Needs(Vec::from_iter(needs))) }
 }
 
+/// Parses a statement, whose `IDENTIFIER(...)` may read the session's variables.
+pub fn parse(text: &str, session: &SessionState) -> Result<ast::Statement> {
+    let evaluate =
+        |argument: &_| Analyzer::new(session, &Lookups::default(), &Pass::default()).identifier_text(argument);
+    firesteel_syntax::parse_with(text, &session.settings, &evaluate)
+}
+
+/// The position of each column that was added with a DEFAULT, and its value in files that are older than it.
+pub fn existing_defaults(table: &Table) -> Result<Vec<(usize, ScalarValue)>> {
+    let added =
+        table.columns.iter().enumerate().filter_map(|(at, column)| Some((at, column.existing_default.as_ref()?)));
+    let values = added.map(|(at, text)| {
+        let (session, lookups, pass) = Default::default();
+        Ok(Analyzer::new(&session, &lookups, &pass).stored_expression(text)?.constant()?.map(|value| (at, value)))
+    });
+    values.filter_map(Result::transpose).collect()
+}
+
 /// What the statement shares with the views and functions under it.
 #[derive(Default)]
 pub(crate) struct Pass {
@@ -33,6 +51,20 @@ pub(crate) struct Pass {
     pub needs: RefCell<IndexSet<Need>>,
     /// The views that are being read, outermost first.
     pub open_views: RefCell<Vec<Arc<Table>>>,
+    pub open_functions: RefCell<Vec<TableName>>,
+    /// How many nodes the calls of SQL functions have become.
+    pub expansion: Cell<usize>,
+    /// How many EXECUTE IMMEDIATE statements the current one is inside.
+    pub immediate_depth: Cell<usize>,
+}
+
+/// What a text depends on, besides the tables that it names.
+#[derive(Default)]
+pub(crate) struct Uses {
+    /// A variable or a temporary function, as a message names it.
+    pub temporary: Option<String>,
+    /// Whether it calls a function that reads tables.
+    pub data: bool,
 }
 
 /// The arguments of the SQL function whose body is being resolved.
@@ -52,6 +84,9 @@ pub(crate) struct Analyzer<'a> {
     pub database: String,
     /// False inside a permanent view, which means the same in every session.
     pub sees_temporary: bool,
+    /// False inside any view or function, which knows nothing of a running script's variables.
+    pub sees_script: bool,
+    pub uses: RefCell<Uses>,
     /// The collation of string literals, and of casts to STRING.
     pub collation: Option<Arc<str>>,
     pub parameters: Parameters,
@@ -72,6 +107,8 @@ impl<'a> Analyzer<'a> {
             },
             database: session.database.clone(),
             sees_temporary: true,
+            sees_script: true,
+            uses: RefCell::default(),
             collation: None,
             parameters: Parameters::default(),
             read: RefCell::default(),
@@ -87,12 +124,13 @@ impl<'a> Analyzer<'a> {
             context,
             database: database.to_owned(),
             sees_temporary: self.sees_temporary,
+            sees_script: false,
             case_sensitive: settings.get(&sql::CASE_SENSITIVE),
             ..Self::new(self.session, self.lookups, self.pass)
         }
     }
 
-    fn statement(&self, statement: &ast::Statement) -> Result<Statement> {
+    pub fn statement(&self, statement: &ast::Statement) -> Result<Statement> {
         match statement {
             ast::Statement::Query(query) => self.query(query).map(Statement::Query),
             ast::Statement::Insert { with, inserts } => self.inserts(with.as_ref(), inserts).map(Statement::Write),
@@ -109,6 +147,13 @@ impl<'a> Analyzer<'a> {
     /// An expression that has no columns to refer to.
     pub fn standalone(&self, expr: &ast::Expr) -> Result<Typed> {
         self.expression(expr, Scope::new(Env::default(), Clause::Other, &Names::default()))
+    }
+
+    /// The same, from text that was kept, such as a DEFAULT.
+    pub fn stored_expression(&self, text: &str) -> Result<Typed> {
+        let value =
+            firesteel_syntax::parse_expression(text, &self.context.settings).and_then(|expr| self.standalone(&expr));
+        value.map_err(firesteel_common::Error::without_place)
     }
 
     /// An expression over the columns of `table`, which appear in it under their own names.

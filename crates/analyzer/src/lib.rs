@@ -18,5 +18,5 @@ mod relation;
 mod scope;
 mod slot;
 
-pub use analyzer::analyze;
+pub use analyzer::{analyze, existing_defaults, parse};
 pub use environment::{Analysis, Found, Lookups, Need, SessionState};

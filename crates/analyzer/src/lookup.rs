@@ -12,10 +12,12 @@ use crate::{Found, Need};
 impl Analyzer<'_> {
     /// The engine's answer. Until there is one, this notes the need and fails, which ends the pass.
     pub fn need(&self, need: Need) -> Result<Option<Found>> {
-        self.lookups.get(&need).cloned().ok_or_else(|| {
-            self.pass.needs.borrow_mut().insert(need);
-            Error::internal("a table has not been looked up yet")
-        })
+        self.lookups.tables.get(&need).cloned().ok_or_else(|| self.pending(need))
+    }
+
+    pub fn pending(&self, need: Need) -> Error {
+        self.pass.needs.borrow_mut().insert(need);
+        Error::internal("a name has not been looked up yet")
     }
 
     pub fn table_name(&self, name: &ast::Name) -> Result<TableName> {

@@ -18,6 +18,15 @@ impl TableName {
     pub fn new(database: &str, table: &str) -> Self {
         Self { database: database.to_lowercase(), table: table.to_lowercase() }
     }
+
+    /// As reports show it: `spark_catalog.db.t`, or just `t` for what is temporary, and so has no database.
+    pub fn dotted(&self) -> String {
+        if self.database.is_empty() {
+            self.table.clone()
+        } else {
+            format!("{CATALOG}.{}.{}", self.database, self.table)
+        }
+    }
 }
 
 /// As error messages show it: `` `spark_catalog`.`db`.`t` ``.

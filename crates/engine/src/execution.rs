@@ -12,12 +12,14 @@ use firesteel_common::settings::sql;
 use firesteel_common::{Error, Result, Settings};
 use firesteel_exec::Planner;
 use firesteel_exec::sharing::{Share, classify};
+use firesteel_plan::command::Frame;
 use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
 use firesteel_tables::scan::{self, FileTable};
 use firesteel_tables::warehouse::Warehouse;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 
 use crate::operation::{Record, State};
 use crate::result::Output;
@@ -32,6 +34,8 @@ pub(crate) struct Execution {
     record: Arc<Record>,
     overlay: Vec<(String, String)>,
     share: Share,
+    /// The variables of the script that is running, if this is one.
+    pub frames: Mutex<Arc<Vec<Frame>>>,
 }
 
 /// A query that is ready to run, on files that are pinned.
@@ -44,7 +48,7 @@ impl Execution {
     pub fn new(session: &Arc<Session>, record: &Arc<Record>, overlay: Vec<(String, String)>) -> Result<Self> {
         let state = with_overlay(session, &overlay)?;
         let share = session.engine.resources.share(&state.user, &state.settings);
-        Ok(Self { session: Arc::clone(session), record: Arc::clone(record), overlay, share })
+        Ok(Self { session: Arc::clone(session), record: Arc::clone(record), overlay, share, frames: Mutex::default() })
     }
 
     pub fn share(&self) -> &Share {
@@ -57,7 +61,7 @@ impl Execution {
 
     /// The session's state as it is now, with this statement's own settings.
     pub fn state(&self) -> Result<SessionState> {
-        with_overlay(&self.session, &self.overlay)
+        Ok(SessionState { frames: self.frames.lock().clone(), ..with_overlay(&self.session, &self.overlay)? })
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -78,7 +82,7 @@ impl Execution {
     pub async fn run_to_buffer(&self, text: &str) -> Result<()> {
         let settings = self.settings()?;
         let text = substitute(text, &settings)?;
-        let output = async { self.run(&firesteel_syntax::parse(&text, &settings)?).await };
+        let output = async { self.run(&self.parse(&text)?).await };
         let Output { columns, batches } = output.await.map_err(|error| error.located_in(&text))?;
         *self.record.columns.lock() = columns;
         *self.record.zone.lock() = self.settings()?.get(&sql::TIME_ZONE);
@@ -91,6 +95,11 @@ impl Execution {
     /// redefined before its files were listed, and either of them if other statements crowded it out of memory.
     pub fn run<'a>(&'a self, statement: &'a ast::Statement) -> BoxFuture<'a, Result<Output>> {
         async move {
+            if let ast::Statement::Command(command) = statement
+                && let ast::Command::Script(block) = &**command
+            {
+                return command::script::run(block, self).await;
+            }
             let (mut attempts, mut turn) = (0, None);
             loop {
                 attempts += 1;
@@ -116,42 +125,49 @@ impl Execution {
         .boxed()
     }
 
-    pub async fn analyze(&self, statement: &ast::Statement) -> Result<Statement> {
-        self.analyze_in(statement, &self.state()?).await
+    pub fn parse(&self, text: &str) -> Result<ast::Statement> {
+        firesteel_analyzer::parse(text, &self.state()?)
     }
 
-    pub async fn analyze_in(&self, statement: &ast::Statement, state: &SessionState) -> Result<Statement> {
-        let mut lookups = Lookups::new();
+    pub async fn analyze(&self, statement: &ast::Statement) -> Result<Statement> {
+        let (state, mut lookups) = (&self.state()?, Lookups::default());
         loop {
             match firesteel_analyzer::analyze(statement, state, &lookups)? {
                 Analysis::Done(statement) => return Ok(*statement),
                 Analysis::Needs(needs) => {
                     for need in needs {
-                        let found = self.find(&need, state).await?.map(|table| self.readable(table, state));
-                        lookups.insert(need, found);
+                        self.look_up(need, state, &mut lookups)?;
                     }
                 }
             }
         }
     }
 
-    async fn find(&self, need: &Need, state: &SessionState) -> Result<Option<Arc<Table>>> {
-        match need {
-            Need::Table(name) if name.database == GLOBAL_TEMP => {
-                Ok(self.session.engine.global_views.read().get(&name.table).cloned())
+    fn look_up(&self, need: Need, state: &SessionState, lookups: &mut Lookups) -> Result<()> {
+        let table = match &need {
+            Need::Function(name) => {
+                lookups.functions.insert(name.clone(), self.warehouse().catalog().function(name)?);
+                return Ok(());
             }
-            Need::Table(name) => self.warehouse().catalog().table(name),
-            Need::TemporaryFiles(name) => Ok(state.temporary_views.get(name).cloned()),
+            Need::Table(name) if name.database == GLOBAL_TEMP => {
+                self.session.engine.global_views.read().get(&name.table).cloned()
+            }
+            Need::Table(name) => self.warehouse().catalog().table(name)?,
+            Need::TemporaryFiles(name) => state.temporary_views.get(name).cloned(),
             Need::Files { format, path, options } => {
                 let infer = || scan::infer(self.warehouse(), *format, path, options, &state.settings);
-                Ok(Some(Arc::new(self.share.blocking(infer)?)))
+                Some(Arc::new(self.share.blocking(infer)?))
             }
-        }
+        };
+        lookups.tables.insert(need, table.map(|table| self.readable(table, state)).transpose()?);
+        Ok(())
     }
 
-    fn readable(&self, table: Arc<Table>, state: &SessionState) -> Found {
+    fn readable(&self, table: Arc<Table>, state: &SessionState) -> Result<Found> {
+        let defaults = firesteel_analyzer::existing_defaults(&table)?;
         let files = || FileTable::new(Arc::clone(self.warehouse()), Arc::clone(&table), &state.settings);
-        Found { source: table.storage().map(|_| provider_as_source(Arc::new(files()))), table }
+        let source = table.storage().map(|_| provider_as_source(Arc::new(files().with_existing_defaults(defaults))));
+        Ok(Found { source, table })
     }
 
     pub async fn prepare(&self, query: Query) -> Result<Prepared> {

@@ -1,11 +1,19 @@
-//! Writing a value as SQL that gives the same value and type again.
+//! Constants: writing one as SQL that gives the same value and type again.
 
 use datafusion::arrow::array::Array;
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::Expr;
+use firesteel_common::settings::sql;
 use firesteel_common::{DataType, Error, Result, quote_string};
 use firesteel_functions::{Typed, cast};
 
+use super::dynamic::string_of;
 use crate::analyzer::Analyzer;
+
+pub(crate) fn has_subquery(expr: &Expr) -> Result<bool> {
+    Ok(expr.exists(|node| Ok(matches!(node, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_))))?)
+}
 
 impl Analyzer<'_> {
     pub(super) fn constant_text(&self, value: Typed) -> Result<String> {
@@ -13,7 +21,15 @@ impl Analyzer<'_> {
         self.value_text(constant, &value.data_type.without_lengths())
     }
 
-    fn value_text(&self, value: ScalarValue, data_type: &DataType) -> Result<String> {
+    /// Where literals take no escapes, text with a quote or a backslash cannot be one.
+    fn string_text(&self, text: &str) -> String {
+        match text.contains(['\'', '\\']) && self.context.settings.get(&sql::ESCAPED_STRING_LITERALS) {
+            true => format!("CAST(X'{}' AS STRING)", hex::encode_upper(text)),
+            false => quote_string(text),
+        }
+    }
+
+    pub(super) fn value_text(&self, value: ScalarValue, data_type: &DataType) -> Result<String> {
         let cast_of = |text: String| format!("CAST({text} AS {})", data_type.sql());
         let at = |array: &dyn Array, row, part| self.value_text(ScalarValue::try_from_array(array, row)?, part);
         let call = |function: &str, arguments: Result<Vec<String>>| {
@@ -43,19 +59,16 @@ impl Analyzer<'_> {
             ))),
             _ => {
                 let text = cast::cast(Typed::literal(value, data_type.clone()), &DataType::String, &self.context)?;
-                let text = text
-                    .constant()?
-                    .and_then(|text| text.try_as_str().flatten().map(str::to_owned))
-                    .unwrap_or_default();
+                let text = string_of(&text)?.unwrap_or_default();
                 Ok(match data_type {
                     DataType::Boolean
                     | DataType::Int
                     | DataType::YearMonthInterval(..)
                     | DataType::DayTimeInterval(..) => text,
                     DataType::Long => text + "L",
-                    DataType::String => quote_string(&text),
+                    DataType::String => self.string_text(&text),
                     DataType::Date => format!("DATE '{text}'"),
-                    _ => cast_of(quote_string(&text)),
+                    _ => cast_of(self.string_text(&text)),
                 })
             }
         }

@@ -2,15 +2,19 @@
 
 mod alter;
 mod constant;
+mod dynamic;
+mod function;
 mod partition;
 mod session;
 mod show;
 pub(crate) mod storage;
 mod table;
+mod variable;
 mod view;
 
 use std::sync::Arc;
 
+pub(crate) use constant::has_subquery;
 use firesteel_catalog::{Body, Column, Database, Table, database_not_found};
 use firesteel_common::{CATALOG, Result, TableName, bail, same_name};
 use firesteel_plan::Statement;
@@ -67,7 +71,18 @@ impl Analyzer<'_> {
             Written::AlterViewQuery { name, query } => self.alter_view_query(name, query)?,
             Written::AlterViewSchemaMode { name, mode } => self.alter_view_schema_mode(name, *mode)?,
             Written::DropView { name, if_exists } => self.drop(name, true, *if_exists, false)?,
-            _ => return Err(firesteel_common::Error::unsupported("variables, SQL functions and scripts")),
+
+            Written::CreateFunction(create) => self.create_function(create)?,
+            Written::DropFunction { name, if_exists, temporary } => self.drop_function(name, *if_exists, *temporary)?,
+            Written::RefreshFunction(name) => self.describe_function(name, false).map(|_| Command::Nothing)?,
+
+            Written::Declare(declare) => self.declare(declare)?,
+            Written::DropVariable { name, if_exists } => self.drop_variable(name, *if_exists)?,
+            Written::SetVariables(assignments) => self.set_variables(assignments)?,
+            Written::SetVariablesFromQuery { names, query } => self.set_from_query(names, query)?,
+            Written::ExecuteImmediate { text, into, using } => return self.execute_immediate(text, into, using),
+            // The engine runs a script, and brings its statements here one by one.
+            Written::Script(_) => bail!("SQL_SCRIPT_IN_EXECUTE_IMMEDIATE", "Run the script as a statement of its own."),
         }))
     }
 

@@ -89,7 +89,7 @@ impl Analyzer<'_> {
                 Show::Database { name: database_name(name)?, extended: *extended }
             }
             ast::Describe::Query(query) => Show::Query(self.query(query)?.columns),
-            ast::Describe::Function { name, .. } => Show::BuiltInFunction(name.last().to_lowercase()),
+            ast::Describe::Function { name, extended } => self.describe_function(name, *extended)?,
             ast::Describe::Table { name, extended, column: Some(column), .. } => {
                 let table = self.described(name)?;
                 let column = table.columns[self.column_position(&table, column)?].field.clone();

@@ -86,14 +86,16 @@ impl Analyzer<'_> {
     }
 
     pub(super) fn check_nothing_temporary(&self, lasting: &TableName) -> Result<()> {
-        if let Some((view, _)) = self.tables_read().iter().find(|(table, _)| table.is_temporary()) {
-            let view = &view.name.table;
-            bail!(
-                "INVALID_TEMP_OBJ_REFERENCE",
-                "{lasting} would outlive the temporary view `{view}`. Make both alike."
-            );
+        let view = self.tables_read().into_iter().find(|(table, _)| table.is_temporary());
+        match view
+            .map(|(view, _)| format!("view `{}`", view.name.table))
+            .or_else(|| self.uses.borrow().temporary.clone())
+        {
+            Some(it) => {
+                bail!("INVALID_TEMP_OBJ_REFERENCE", "{lasting} would outlive the temporary {it}. Make both alike.")
+            }
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// The settings that a stored text is always read under: those that give it its meaning.

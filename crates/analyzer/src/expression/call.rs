@@ -73,7 +73,10 @@ impl Analyzer<'_> {
         self.finish(self.prepare(function, call, scope)?)
     }
 
-    pub fn unknown_function(&self, call: &ast::Call, _scope: Scope<'_>) -> Result<Typed> {
+    pub fn unknown_function(&self, call: &ast::Call, scope: Scope<'_>) -> Result<Typed> {
+        if let Some(function) = self.sql_function(&call.name)? {
+            return self.call_scalar(&function, call, scope);
+        }
         Err(simple_name(call).and_then(firesteel_functions::unbuilt).unwrap_or_else(|| unresolved_routine(&call.name)))
     }
 

@@ -8,6 +8,7 @@ mod literal;
 mod name;
 mod predicate;
 mod sort;
+mod sql_function;
 mod star;
 mod subquery;
 mod window;

@@ -71,7 +71,7 @@ impl Analyzer<'_> {
         if let Some(value) = self.function_parameter(parts, scope)? {
             return Ok(Some(value.into()));
         }
-        Ok(None)
+        Ok(self.variable(parts)?.map(Into::into))
     }
 
     fn lambda_parameter(&self, parts: &[String], scope: Scope<'_>) -> Result<Option<Typed>> {

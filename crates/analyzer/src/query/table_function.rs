@@ -33,7 +33,10 @@ impl Analyzer<'_> {
         }
     }
 
-    fn unknown_table_function(&self, call: &ast::Call, _scope: Scope<'_>) -> Result<Relation> {
+    fn unknown_table_function(&self, call: &ast::Call, scope: Scope<'_>) -> Result<Relation> {
+        if let Some(function) = self.sql_function(&call.name)? {
+            return self.call_table(&function, call, scope);
+        }
         bail!(
             "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
             "There is no table function {}. Check its spelling, or define it with CREATE FUNCTION ... RETURNS TABLE.",

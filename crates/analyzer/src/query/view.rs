@@ -39,15 +39,12 @@ impl Analyzer<'_> {
     }
 
     fn view_body(&self, table: &Table, view: &View, temporary: bool) -> Result<Relation> {
-        let mut settings = Settings::default();
-        for (key, value) in &view.settings {
-            settings.set(key, value)?;
-        }
+        let settings = Settings::of(&view.settings)?;
         let mut analyzer = self.nested(&view.database, &settings);
         analyzer.sees_temporary = temporary;
         analyzer.collation =
             table.properties.get("collation").filter(|name| *name != "UTF8_BINARY").map(|name| name.as_str().into());
-        let query = firesteel_syntax::parse_query(&view.text, &settings)?;
+        let query = firesteel_syntax::parse_query_with(&view.text, &settings, &|name| analyzer.identifier_text(name))?;
         analyzer.relation(&query, Env::default()).inspect_err(|_| analyzer.ask_for_mentions(None, [&query]))
     }
 

@@ -102,6 +102,13 @@ pub fn changes_meaning(key: &str) -> bool {
 pub struct Settings(Arc<BTreeMap<String, String>>);
 
 impl Settings {
+    /// The defaults, and over them the values that a view or a function was made under.
+    pub fn of(values: &BTreeMap<String, String>) -> Result<Self> {
+        let mut settings = Self::default();
+        values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
+        Ok(settings)
+    }
+
     pub fn get<T: Value>(&self, key: &Key<T>) -> T {
         let text = self.0.get(key.row.key).map_or(key.row.default, String::as_str);
         T::parse(text).expect("`set` checks values, and a test checks the defaults")

@@ -48,10 +48,6 @@ fn pairs(properties: Properties) -> Option<Fact> {
     (!properties.is_empty()).then(|| Fact::Pairs(properties.into_iter().collect()))
 }
 
-pub(super) fn dotted_name(table: &Table) -> String {
-    format!("{CATALOG}.{}.{}", table.name.database, table.name.table)
-}
-
 pub(super) fn without_secrets<'a>(properties: impl IntoIterator<Item = (&'a String, &'a String)>) -> Properties {
     properties.into_iter().map(|(key, value)| (key.clone(), redacted(key, value))).collect()
 }

@@ -3,13 +3,16 @@
 mod database;
 mod describe;
 mod details;
+mod function;
 mod maintenance;
 mod report;
+pub(crate) mod script;
 mod setting;
 mod show;
 mod show_create;
 mod statistics;
 mod table;
+mod variable;
 
 use firesteel_common::Result;
 use firesteel_plan::command::Command;
@@ -43,6 +46,13 @@ pub(crate) async fn run(command: Command, execution: &Execution) -> Result<Outpu
         }
         Command::Undrop(name) => execution.change(|warehouse| warehouse.undrop_table(&name))?,
         Command::Maintain { table, task } => maintenance::run(table, task, execution).await?,
+        Command::CreateFunction { function, if_not_exists, replace } => {
+            function::create(function, if_not_exists, replace, execution)?;
+        }
+        Command::DropFunction { name, if_exists } => function::drop(&name, if_exists, execution)?,
+        Command::Declare { names, default, value } => variable::declare(names, default, value, execution).await?,
+        Command::Assign { targets, values } => variable::assign(targets, values, execution).await?,
+        Command::DropVariable(name) => variable::remove(&name, execution),
         Command::AnalyzeDatabase { name, count_rows } => statistics::of_database(&name, count_rows, execution).await?,
     }
     Ok(Output::nothing())

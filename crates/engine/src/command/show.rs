@@ -1,16 +1,16 @@
-//! SHOW: lists of databases, tables, partitions, properties and functions.
+//! SHOW: lists of databases, tables, partitions and properties.
 
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
 use firesteel_catalog::Table;
-use firesteel_common::{CATALOG, DataType, Field, Result, error, quote_if_needed};
+use firesteel_common::{CATALOG, DataType, Field, Result, quote_if_needed};
 use firesteel_plan::command::{PartitionFilter, Show};
 use firesteel_tables::warehouse::{layout, selects};
 use itertools::Itertools;
 
 use super::report::{matcher, report, strings};
-use super::{database, describe, details, setting, show_create};
+use super::{database, describe, details, function, setting, show_create};
 use crate::execution::Execution;
 use crate::result::Output;
 
@@ -53,14 +53,10 @@ pub(super) fn run(show: Show, execution: &Execution) -> Result<Output> {
         Show::Column { table, column, extended } => describe::column(&table, &column, extended),
         Show::Query(fields) => describe::fields(&fields),
         Show::Functions { database, pattern, user, system } => {
-            functions(&database, pattern.as_deref(), user, system, execution)
+            function::list(&database, pattern.as_deref(), user, system, execution)
         }
-        Show::BuiltInFunction(name) => {
-            let row = firesteel_functions::lookup(&name)
-                .ok_or_else(|| error!("UNRESOLVED_ROUTINE", "There is no function `{name}`."))?;
-            let lines = [format!("Function: {name}"), format!("Usage: {name}({}) - {}", row.usage, row.help)];
-            names("function_desc", lines, None)
-        }
+        Show::BuiltInFunction(name) => function::describe_built_in(&name),
+        Show::Function { function, extended } => function::describe(&function, extended),
     }
 }
 
@@ -94,7 +90,7 @@ fn table_list(tables: &[Arc<Table>], name_column: &str, information: Option<Vec<
 fn properties(table: &Table, key: Option<String>) -> Result<Output> {
     let mut properties = details::properties(table);
     if let Some(key) = key {
-        let missing = || format!("Table {} does not have property: {key}", details::dotted_name(table));
+        let missing = || format!("Table {} does not have property: {key}", table.name.dotted());
         let value = properties.remove(&key).unwrap_or_else(missing);
         properties = [(key, value)].into();
     }
@@ -106,19 +102,4 @@ fn partitions(table: &Table, filter: &PartitionFilter, execution: &Execution) ->
     let all = execution.warehouse().catalog().partitions(&table.name)?;
     let selected = all.iter().filter(|partition| selects(filter, &partition.values));
     names("partition", selected.map(|partition| layout::partition_folder(&columns, &partition.values)).sorted(), None)
-}
-
-fn functions(database: &str, pattern: Option<&str>, user: bool, system: bool, execution: &Execution) -> Result<Output> {
-    let matches = matcher(pattern);
-    let mut found = Vec::new();
-    if system {
-        let all = firesteel_functions::all_functions().flat_map(|function| function.names());
-        found.extend(all.filter(|name| matches(name)).map(str::to_owned));
-    }
-    if user {
-        let stored = execution.warehouse().catalog().functions(&database::find(database, execution)?.name)?;
-        let stored = stored.iter().map(|function| &function.name.table).filter(|name| matches(name));
-        found.extend(stored.map(|name| format!("{CATALOG}.{database}.{name}")));
-    }
-    names("function", found.into_iter().sorted(), None)
 }

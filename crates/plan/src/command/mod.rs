@@ -1,12 +1,14 @@
 //! Statements that are neither queries nor writes. Names are resolved, and databases are named in lower case.
 
 mod show;
+mod variable;
 
 use std::sync::Arc;
 
-use firesteel_catalog::{Database, Partition, PartitionValues, Properties, Table};
+use firesteel_catalog::{Database, Function, Partition, PartitionValues, Properties, Table};
 use firesteel_common::{Field, TableName};
 pub use show::Show;
+pub use variable::{Frame, Variable, VariableName, Variables};
 
 use crate::Query;
 
@@ -68,6 +70,30 @@ pub enum Command {
         table: Arc<Table>,
         task: Maintenance,
     },
+
+    /// A temporary function has an empty database.
+    CreateFunction {
+        function: Arc<Function>,
+        if_not_exists: bool,
+        replace: bool,
+    },
+    DropFunction {
+        name: TableName,
+        if_exists: bool,
+    },
+    /// `value` has one row and one column.
+    Declare {
+        names: Vec<VariableName>,
+        default: Option<String>,
+        value: Query,
+    },
+    /// `values` has a column for each target.
+    Assign {
+        targets: Vec<VariableName>,
+        values: Query,
+    },
+    DropVariable(String),
+
     /// ANALYZE TABLES.
     AnalyzeDatabase {
         name: String,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use firesteel_catalog::{PartitionValues, Table};
+use firesteel_catalog::{Function, PartitionValues, Table};
 use firesteel_common::Field;
 
 use super::PartitionFilter;
@@ -68,4 +68,8 @@ pub enum Show {
         system: bool,
     },
     BuiltInFunction(String),
+    Function {
+        function: Arc<Function>,
+        extended: bool,
+    },
 }

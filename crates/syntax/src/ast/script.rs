@@ -15,7 +15,7 @@ pub struct Block {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Handler {
     pub conditions: Vec<Condition>,
-    pub body: Block,
+    pub body: Vec<ScriptStep>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

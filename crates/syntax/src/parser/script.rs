@@ -94,8 +94,8 @@ impl Parser<'_> {
         let conditions = self.list(|parser| parser.condition(scope))?;
         // No label outside a handler can be left from inside it.
         let scope = Scope { labels: Vec::new(), conditions: scope.conditions.clone() };
-        let steps = vec![self.nested(|parser| parser.script_step(&scope))?];
-        Ok(Handler { conditions, body: Block { steps, ..Block::default() } })
+        let body = vec![self.nested(|parser| parser.script_step(&scope))?];
+        Ok(Handler { conditions, body })
     }
 
     fn condition(&mut self, scope: &Scope) -> Result<Condition> {
@@ -147,6 +147,14 @@ impl Parser<'_> {
                 }
                 _ => bail!("INVALID_VARIABLE_DECLARATION.ONLY_AT_BEGINNING", "Declare variables right after BEGIN."),
             },
+            // These are refused only if they are reached, as in Spark, where a handler may catch that.
+            "UPDATE" | "DELETE" | "MERGE" => {
+                let statement = self.sourced(|parser| {
+                    parser.skip((0..).take_while(|ahead| !parser.at_statement_end(*ahead)).count());
+                    Ok(())
+                })?;
+                ScriptStep::Statement(statement.text)
+            }
             "RESET" => return Err(Error::unsupported("RESET in a script")),
             _ => ScriptStep::Statement(self.sourced(Self::statement)?.text),
         })

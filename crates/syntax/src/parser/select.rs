@@ -69,8 +69,9 @@ impl Parser<'_> {
             }
         }
         let distinct = !self.ends_operand(1) && self.choose(&[("DISTINCT", true), ("ALL", false)]) == Some(true);
+        let first = self.position;
         let items = self.list(|parser| {
-            if parser.sees("FROM") && parser.is_identifier(1) && !parser.ends_operand(1) {
+            if parser.position > first && parser.sees("FROM") && parser.is_identifier(1) && !parser.ends_operand(1) {
                 bail!("TRAILING_COMMA_IN_SELECT", "A column is missing before FROM. Add one, or remove the comma.");
             }
             parser.select_item()
