@@ -21,7 +21,7 @@ use crate::format::Block;
 const MAX_BLOCK_ROWS: usize = 1 << 20;
 /// A disk serves this many syncs in about the time of one.
 const CONCURRENT_SYNCS: usize = 16;
-/// This much is kept even when the pool has nothing left, or each piece would be a spill file of its own.
+/// This much is kept even when the pool has nothing left, or each piece would go to disk by itself.
 const MIN_WAITING_BYTES: usize = 4 << 20;
 
 pub enum Message {
@@ -35,6 +35,7 @@ pub struct Gatherer {
     queues: HashMap<Arc<Key>, Queue, foldhash::fast::RandomState>,
     /// For the batches of all queues.
     memory: MemoryReservation,
+    spill: Spill,
     encoders: Arc<Semaphore>,
     syncs: Arc<Semaphore>,
     tasks: JoinSet<Result<Vec<WrittenFile>>>,
@@ -74,6 +75,7 @@ impl Gatherer {
         Self {
             queues: HashMap::default(),
             memory: MemoryConsumer::new("Write").with_can_spill(true).register(job.context.memory_pool()),
+            spill: Spill::new(job.spec.folder.clone()),
             encoders: Arc::new(Semaphore::new(job.threads)),
             syncs: Arc::new(Semaphore::new(CONCURRENT_SYNCS)),
             tasks: JoinSet::new(),
@@ -129,7 +131,6 @@ impl Gatherer {
         }
         let goal = self.memory.size() / 2;
         let longest = self.queues.iter().sorted_by_key(|(_, queue)| Reverse(queue.waiting.batch_bytes));
-        let mut spill = None;
         for key in longest.map(|(key, _)| Arc::clone(key)).collect_vec() {
             let Some(Queue { waiting, .. }) = self.queues.get_mut(&key).filter(|_| self.memory.size() > goal) else {
                 break;
@@ -138,15 +139,11 @@ impl Gatherer {
                 self.send_off(&key, Then::More).await?;
                 continue;
             }
-            let file = match &mut spill {
-                Some(file) => file,
-                None => spill.insert(Spill::create(&self.job.context)?),
-            };
-            waiting.segments.push(file.write(&self.job.schema, &std::mem::take(&mut waiting.batches))?);
+            waiting.segments.push(self.spill.write(&self.job.schema, &std::mem::take(&mut waiting.batches))?);
             self.memory.shrink(std::mem::take(&mut waiting.batch_bytes));
             tokio::task::consume_budget().await;
         }
-        spill.map_or(Ok(()), Spill::finish)
+        Ok(())
     }
 
     async fn finish_keys(&mut self, ended: impl Fn(&Key) -> bool) -> Result<()> {

@@ -1,7 +1,10 @@
 //! Rows that wait on disk for more of their partition.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::io::Write;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -9,52 +12,55 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use datafusion::execution::TaskContext;
-use datafusion::execution::spill_file::{SpillFile, SpillWriter};
-use firesteel_common::{Error, Result};
+use firesteel_common::{Error, Result, error};
 
 use super::compact::Piece;
 
-/// A temporary file with the rows of many partitions. It is deleted with the last of its segments.
+/// A file's room comes free with the last of its segments, so a long write moves on to new ones.
+const FILE_BYTES: u64 = 256 << 20;
+
+/// Writes files that have no name, and so are gone once closed, even after a crash.
 pub struct Spill {
-    file: Arc<dyn SpillFile>,
-    writer: BufWriter<Box<dyn SpillWriter>>,
-    length: u64,
+    /// The write's own folder, whose disk must have room for the rows in any case.
+    folder: PathBuf,
+    /// The file being filled, and its length.
+    current: Option<(Arc<File>, u64)>,
 }
 
-/// Can be read once its [`Spill`] is finished.
 pub struct Segment {
-    file: Arc<dyn SpillFile>,
-    offset: u64,
+    file: Arc<File>,
+    range: Range<u64>,
 }
 
 impl Spill {
-    pub fn create(context: &TaskContext) -> Result<Self> {
-        let file = context.runtime_env().disk_manager.create_tmp_file("rows that wait to be written")?;
-        Ok(Self { writer: BufWriter::with_capacity(1 << 20, file.open_writer()?), file, length: 0 })
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, current: None }
     }
 
     pub fn write(&mut self, schema: &SchemaRef, batches: &[RecordBatch]) -> Result<Segment> {
         let mut stream = StreamWriter::try_new(Vec::new(), schema)?;
         stream.write(&Piece::new(&concat_batches(schema, batches)?)?.batch)?;
-        let bytes = stream.into_inner()?;
-        self.writer.write_all(&bytes)?;
-        let offset = self.length;
-        self.length += bytes.len() as u64;
-        Ok(Segment { file: Arc::clone(&self.file), offset })
+        let appended = self.append(&stream.into_inner()?);
+        appended.map_err(|cause| error!("IO_ERROR", "Cannot keep waiting rows in {}: {cause}.", self.folder.display()))
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        self.writer.flush()?;
-        Ok(self.writer.get_mut().finish()?)
+    fn append(&mut self, bytes: &[u8]) -> std::io::Result<Segment> {
+        let (file, start) = match self.current.take().filter(|(_, length)| *length < FILE_BYTES) {
+            Some(current) => current,
+            None => (Arc::new(tempfile::tempfile_in(&self.folder)?), 0),
+        };
+        file.as_ref().write_all(bytes)?;
+        let end = start + bytes.len() as u64;
+        self.current = Some((Arc::clone(&file), end));
+        Ok(Segment { file, range: start..end })
     }
 }
 
 impl Segment {
     pub fn read(&self) -> Result<RecordBatch> {
-        let lost = || Error::internal("Rows that waited on disk are gone.");
-        let mut file = File::open(self.file.path().ok_or_else(lost)?)?;
-        file.seek(SeekFrom::Start(self.offset))?;
-        Ok(StreamReader::try_new(BufReader::new(file), None)?.next().ok_or_else(lost)??)
+        let mut bytes = vec![0; (self.range.end - self.range.start) as usize];
+        self.file.read_exact_at(&mut bytes, self.range.start)?;
+        let batch = StreamReader::try_new(bytes.as_slice(), None)?.next();
+        Ok(batch.ok_or_else(|| Error::internal("Rows that waited on disk are gone."))??)
     }
 }

@@ -3,15 +3,16 @@
 use std::io;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_empty_array};
-use arrow::datatypes::{DataType as Arrow, Field as ArrowField, Schema, SchemaRef};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_array, new_empty_array};
+use arrow::datatypes::{DataType as Arrow, Field as ArrowField, Float32Type, Float64Type, Schema, SchemaRef};
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use firesteel_common::settings::files::ParquetTimestamps;
-use firesteel_common::{Error, Field, Result, SPARK_VERSION, VERSION};
+use firesteel_common::{DataType, Error, Field, Result, SPARK_VERSION, VERSION};
 use itertools::Itertools;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Type as Physical};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
@@ -32,8 +33,8 @@ pub fn compression(name: &str) -> Result<(Compression, &'static str)> {
         "snappy" => (Compression::SNAPPY, ".snappy"),
         "gzip" => (Compression::GZIP(Default::default()), ".gz"),
         "brotli" => (Compression::BROTLI(Default::default()), ".br"),
-        "lz4" => (Compression::LZ4, ".lz4hadoop"),
-        "lz4_raw" => (Compression::LZ4_RAW, ".lz4raw"),
+        // The library frames the deprecated LZ4 codec in pieces that are too large for Hadoop's reader.
+        "lz4" | "lz4_raw" => (Compression::LZ4_RAW, ".lz4raw"),
         "zstd" => (Compression::ZSTD(parquet::basic::ZstdLevel::try_new(3)?), ".zstd"),
         _ => return Err(unknown_codec(name, "none, snappy, gzip, brotli, lz4, lz4_raw, zstd")),
     })
@@ -93,15 +94,20 @@ impl Encoder for ParquetEncoder {
         let mut chunks = Vec::new();
         // A column at a time, so that its dictionary stays in the processor's cache.
         for (index, field) in self.fields.iter().enumerate() {
-            let mut leaf_writers = Vec::new();
+            let (mut leaf_writers, mut any_nan) = (Vec::new(), false);
             for batch in batches {
                 let array = stored::array(batch.column(index), &field.data_type, self.style.timestamps)?;
+                any_nan = any_nan || (field.data_type.contains(&DataType::is_floating) && has_nan(&array));
                 let leaves = compute_leaves(self.schema.field(index), &array)?;
                 leaf_writers.extend(writers.by_ref().take(leaves.len() - leaf_writers.len()));
                 leaf_writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
             }
             for writer in leaf_writers {
-                chunks.push(writer.close()?);
+                let mut chunk = writer.close()?;
+                if any_nan {
+                    drop_bounds(chunk.close_mut())?;
+                }
+                chunks.push(chunk);
             }
         }
         Ok(Block::new(chunks.iter().map(|chunk| chunk.close().bytes_written as usize).sum(), chunks))
@@ -118,6 +124,21 @@ impl Encoder for ParquetEncoder {
         let file = SerializedFileWriter::new(Vec::new(), Arc::clone(&self.file_schema), properties.build().into())?;
         Ok(Box::new(ParquetFile(file)))
     }
+}
+
+fn has_nan(array: &ArrayRef) -> bool {
+    match array.data_type() {
+        Arrow::Float32 => array.as_primitive::<Float32Type>().values().iter().any(|value| value.is_nan()),
+        Arrow::Float64 => array.as_primitive::<Float64Type>().values().iter().any(|value| value.is_nan()),
+        _ => array.to_data().child_data().iter().any(|child| has_nan(&make_array(child.clone()))),
+    }
+}
+
+/// The library leaves NaN out of a chunk's bounds, and Spark would then skip the chunk for `x > 1e300`.
+fn drop_bounds(chunk: &mut ColumnCloseResult) -> Result<()> {
+    chunk.metadata = chunk.metadata.clone().into_builder().clear_statistics().build()?;
+    chunk.column_index = None;
+    Ok(())
 }
 
 /// Whether keys and a dictionary would be smaller than the values. The library alone gives up only at a dictionary of
