@@ -42,7 +42,7 @@ impl Analyzer<'_> {
         if !target.options.is_empty() {
             return Err(Error::unsupported("options after a table's name. Set them on the table"));
         }
-        let static_partition = self.static_partition(&target.partition, &table)?;
+        let static_partition = self.partition_filter(&table, &target.partition)?;
         let stored = table.split_columns().0.len();
         let constants: Vec<_> = std::iter::repeat_n(&None, stored).chain(&static_partition).collect();
         let is_static = |position: &usize| constants[*position].is_some();
@@ -85,25 +85,6 @@ impl Analyzer<'_> {
             target: WriteTarget::Insert { table: Arc::clone(&table), overwrite, static_partition, only_if_absent },
             source,
         })
-    }
-
-    /// For each partition column, the text of its value if the PARTITION clause gives one.
-    fn static_partition(&self, spec: &ast::PartitionSpec, table: &Table) -> Result<Vec<Option<Option<String>>>> {
-        let columns = table.split_columns().1;
-        let mut values = vec![None; columns.len()];
-        for (name, value) in spec {
-            let Some(position) = columns.iter().position(|column| self.same(&column.field.name, name)) else {
-                let known = columns.iter().map(|column| &column.field.name).join(", ");
-                bail!(
-                    "NON_PARTITION_COLUMN",
-                    "`{name}` is not among the partition columns of {}: [{known}].",
-                    table.name
-                );
-            };
-            let text = value.as_ref().map(|value| self.static_partition_text(value, &columns[position].field));
-            values[position] = text.transpose()?;
-        }
-        Ok(values)
     }
 
     /// The text under which a partition column holds this constant. `None` is NULL.
@@ -175,10 +156,20 @@ impl Analyzer<'_> {
         if in_same_order(self, &value.data_type, wanted) {
             return Ok(value);
         }
-        let (DataType::Struct(given), DataType::Struct(fields)) = (&value.data_type, wanted) else {
-            return Err(Error::unsupported(format_args!(
-                "matching the fields of structs by name inside the array or map `{path}`. Give them in the table's order"
-            )));
+        let (given, fields) = match (&value.data_type, wanted) {
+            (DataType::Struct(given), DataType::Struct(fields)) => (given, fields),
+            (_, DataType::Array(element)) => {
+                return self.call_with_lambda("transform", value, 1, |parts| {
+                    self.with_fields_by_name(parts[0].clone(), element, path)
+                });
+            }
+            (_, DataType::Map(key, entry)) => {
+                let keys = |parts: &[Typed]| self.with_fields_by_name(parts[0].clone(), key, path);
+                let values = |parts: &[Typed]| self.with_fields_by_name(parts[1].clone(), entry, path);
+                let value = self.call_with_lambda("transform_keys", value, 2, keys)?;
+                return self.call_with_lambda("transform_values", value, 2, values);
+            }
+            _ => return Ok(value),
         };
         if let Some(extra) = given.iter().find(|it| !fields.iter().any(|field| self.same(&field.name, &it.name))) {
             bail!("INCOMPATIBLE_DATA_FOR_TABLE.EXTRA_STRUCT_FIELDS", "`{path}` has no field `{}`.", extra.name);

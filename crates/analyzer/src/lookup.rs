@@ -74,13 +74,6 @@ impl Analyzer<'_> {
 
 fn files_named(name: &ast::Name, options: &ast::Pairs) -> Option<Need> {
     let [format, path] = name.parts.as_slice() else { return None };
-    let format = match format.to_lowercase().as_str() {
-        "parquet" => Format::Parquet,
-        "orc" => Format::Orc,
-        "csv" => Format::Csv,
-        "json" => Format::Json,
-        "text" => Format::Lines,
-        _ => return None,
-    };
+    let format = Format::of_provider(format)?;
     Some(Need::Files { format, path: path.clone(), options: Properties::from_iter(options.iter().cloned()) })
 }

@@ -10,7 +10,7 @@ use crate::analyzer::Analyzer;
 
 impl Analyzer<'_> {
     /// A column that is named without a value selects every partition, like one that is not named.
-    pub(super) fn partition_filter(&self, table: &Table, spec: &ast::PartitionSpec) -> Result<PartitionFilter> {
+    pub(crate) fn partition_filter(&self, table: &Table, spec: &ast::PartitionSpec) -> Result<PartitionFilter> {
         let columns = table.split_columns().1;
         if !spec.is_empty() {
             check_partitioned(table)?;

@@ -26,6 +26,11 @@ pub(crate) fn built_in(call: &ast::Call) -> Option<&'static Function> {
     lookup(simple_name(call)?)
 }
 
+/// A function that the analyzer itself calls.
+pub(super) fn known_function(name: &str) -> Result<&'static Function> {
+    lookup(name).ok_or_else(|| Error::internal(format!("there is no function {name}")))
+}
+
 /// The name of the function, unless it has a database.
 pub(crate) fn simple_name(call: &ast::Call) -> Option<&str> {
     call.name.qualifier().is_empty().then(|| call.name.last())

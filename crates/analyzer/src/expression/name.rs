@@ -95,13 +95,17 @@ impl Analyzer<'_> {
             _ if in_aggregate => either(input, output),
             Clause::Having { keys_only: false } => either(input, output),
             Clause::Having { keys_only: true } => match input() {
-                Ok(Some(found)) if scope.block.is_some_and(|block| block.is_key(&found.attribute.slot)) => {
-                    Ok(Some(found))
-                }
-                other => either(output, || other),
+                Ok(Some(found)) if self.is_grouping_key(found, scope) => Ok(Some(found)),
+                other => output()?.map_or(other, |found| Ok(Some(found))),
             },
             _ => either(output, input),
         }
+    }
+
+    /// Whether the column is grouped by, and has the fields that the name asks for.
+    fn is_grouping_key(&self, found: Match<'_, '_>, scope: Scope<'_>) -> bool {
+        scope.block.is_some_and(|block| block.is_key(&found.attribute.slot))
+            && self.fields_of(found.attribute.typed(), found.fields).is_ok()
     }
 
     /// GROUP BY takes the first select item of a name, however many there are.

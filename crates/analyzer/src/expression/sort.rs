@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::expr::Sort;
 use firesteel_common::{DataType, Result, bail};
-use firesteel_functions::{Typed, operator};
+use firesteel_functions::{Typed, collection, operator};
 use firesteel_syntax::ast;
 
 use crate::analyzer::Analyzer;
@@ -47,11 +47,24 @@ impl Analyzer<'_> {
         }
         match value.data_type {
             DataType::CalendarInterval => Ok(value),
-            DataType::Map(..) => {
-                let entries = self.context.call("map_entries", vec![value])?;
-                operator::sort_key(self.context.call("sort_array", vec![entries])?, &self.context)
+            _ => operator::sort_key(self.without_maps(value)?, &self.context),
+        }
+    }
+
+    /// `value` with each map in it replaced by its entries, in order.
+    fn without_maps(&self, value: Typed) -> Result<Typed> {
+        let context = &self.context;
+        match &value.data_type {
+            other if !other.contains(&|inner| matches!(inner, DataType::Map(..))) => Ok(value),
+            DataType::Struct(fields) => {
+                let field = |index| self.without_maps(collection::field_at(value.clone(), index, context)?);
+                let fields = self.row((0..fields.len()).map(field).collect::<Result<_>>()?)?;
+                context.call("when", vec![context.call("isnotnull", vec![value])?, fields])
             }
-            _ => operator::sort_key(value, &self.context),
+            DataType::Array(_) => {
+                self.call_with_lambda("transform", value, 1, |element| self.without_maps(element[0].clone()))
+            }
+            _ => context.call("sort_array", vec![self.without_maps(context.call("map_entries", vec![value])?)?]),
         }
     }
 }

@@ -1,7 +1,9 @@
-//! `*`, `t.*`, `struct.*` and their EXCEPT lists.
+//! `*`, `t.*`, `struct.*` their EXCEPT lists, and column names that are regular expressions.
 
+use firesteel_common::settings::sql;
 use firesteel_common::{DataType, Result, bail, error};
 use firesteel_functions::Typed;
+use firesteel_functions::string::regex::JavaRegex;
 use firesteel_syntax::ast::{self, ExprKind};
 use itertools::Itertools;
 
@@ -9,7 +11,7 @@ use super::name::Match;
 use super::{Reference, unresolved_column};
 use crate::analyzer::Analyzer;
 use crate::relation::Attribute;
-use crate::scope::{Names, Scope};
+use crate::scope::{Clause, Names, Scope};
 
 impl Analyzer<'_> {
     /// The arguments of a function, where each star stands for its columns.
@@ -20,21 +22,41 @@ impl Analyzer<'_> {
     ) -> Result<Vec<Typed>> {
         let mut arguments = Vec::new();
         for expr in exprs {
-            match &expr.kind {
-                ExprKind::Star(star) => {
-                    let columns = self.star(star, scope).map_err(|error| error.at(expr.offset))?;
-                    arguments.extend(columns.into_iter().map(|column| column.value));
-                }
-                _ => arguments.push(self.expression(expr, scope)?),
+            match self.expansion(expr, scope).map_err(|error| error.at(expr.offset))? {
+                Some(columns) => arguments.extend(columns.into_iter().map(|column| column.value)),
+                None => arguments.push(self.expression(expr, scope)?),
             }
         }
         Ok(arguments)
     }
 
-    /// Each value has a name.
-    pub fn star(&self, star: &ast::Star, scope: Scope<'_>) -> Result<Vec<Reference>> {
-        let columns = self.expand(&star.qualifier, scope)?;
-        if star.except.is_empty() { Ok(columns) } else { self.leave_out(columns, &star.except) }
+    /// The columns that `expr` stands for, each with a name, if it is a star or a pattern.
+    pub fn expansion(&self, expr: &ast::Expr, scope: Scope<'_>) -> Result<Option<Vec<Reference>>> {
+        match &expr.kind {
+            ExprKind::Star(star) if star.except.is_empty() => self.expand(&star.qualifier, scope).map(Some),
+            ExprKind::Star(star) => self.leave_out(self.expand(&star.qualifier, scope)?, &star.except).map(Some),
+            ExprKind::Column(name) if self.is_pattern(name, scope) => self.matching(name, scope).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// A name that needs backquotes is a pattern in the select list, if the session says so.
+    fn is_pattern(&self, name: &ast::Name, scope: Scope<'_>) -> bool {
+        scope.clause == Clause::Select
+            && !name.last().chars().all(|c| c.is_alphanumeric() || c == '_')
+            && self.context.settings.get(&sql::QUOTED_REGEX_COLUMN_NAMES)
+    }
+
+    fn matching(&self, name: &ast::Name, scope: Scope<'_>) -> Result<Vec<Reference>> {
+        let flags = if self.case_sensitive { "" } else { "(?i)" };
+        let pattern = JavaRegex::new(&format!(r"{flags}\A(?:{})\z", name.last()))?;
+        let mut matching = Vec::new();
+        for column in self.expand(name.qualifier(), scope)? {
+            if pattern.is_match(column.value.name.as_deref().unwrap_or_default())? {
+                matching.push(column);
+            }
+        }
+        Ok(matching)
     }
 
     fn expand(&self, qualifier: &[String], scope: Scope<'_>) -> Result<Vec<Reference>> {

@@ -2,12 +2,13 @@
 //!
 //! A call is handed to its block, and resolves to a column of one of that block's Window nodes.
 
-use firesteel_common::{Error, Result, bail};
-use firesteel_functions::{Call, Function, Over, Typed, lookup, window};
+use firesteel_common::{Result, bail};
+use firesteel_functions::{Call, Function, Over, Typed, window};
 use firesteel_syntax::ast;
 use itertools::Itertools;
 
 use super::SortValue;
+use super::call::known_function;
 use crate::analyzer::Analyzer;
 use crate::query::Block;
 use crate::scope::{Clause, Scope, Within};
@@ -59,8 +60,7 @@ impl Analyzer<'_> {
 
     /// A window function that the statement does not show.
     pub fn window_over(&self, block: &Block<'_>, name: &str, args: Vec<Typed>, over: Over) -> Result<Typed> {
-        let function = lookup(name).ok_or_else(|| Error::internal(format!("there is no function {name}")))?;
-        let mut call = Call::new(function, name, args, &self.context);
+        let mut call = Call::new(known_function(name)?, name, args, &self.context);
         call.modifiers.over = Some(over);
         self.collect_windows(block, call.resolve()?)
     }

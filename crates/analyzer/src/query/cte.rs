@@ -1,6 +1,7 @@
 //! WITH. A CTE is resolved once; each use reads the same plan, into slots of its own.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use firesteel_common::{Error, Result};
@@ -9,7 +10,7 @@ use firesteel_syntax::ast;
 
 use super::from::check_alias_count;
 use crate::analyzer::Analyzer;
-use crate::relation::Relation;
+use crate::relation::{Attribute, Relation};
 use crate::scope::{Env, Outer};
 
 /// The CTEs of one WITH clause that have been resolved so far.
@@ -75,9 +76,10 @@ impl Analyzer<'_> {
         }
         cte.uses.set(cte.uses.get() + 1);
         let Relation { plan, columns, .. } = cte.relation.clone()?;
+        let mut origins = HashMap::new();
         let columns = columns.iter().map(|column| {
             let copy = self.copy_of(column);
-            (column.slot.column(), crate::relation::Attribute { origin: copy.slot.id, ..copy })
+            (column.slot.column(), Attribute { origin: *origins.entry(column.origin).or_insert(copy.slot.id), ..copy })
         });
         Relation::projected(plan, columns).map(Some)
     }

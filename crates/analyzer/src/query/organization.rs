@@ -16,7 +16,7 @@ use crate::analyzer::Analyzer;
 use crate::expression::SortValue;
 use crate::node;
 use crate::relation::{Attribute, Relation};
-use crate::scope::{Clause, Env, Names, Scope};
+use crate::scope::{Clause, Env, Scope};
 use crate::slot::{SlotId, slots_read};
 
 /// ORDER BY, or else DISTRIBUTE BY and SORT BY.
@@ -94,7 +94,13 @@ impl Analyzer<'_> {
                         )
                     })?
                 }
-                _ => self.expression(&item.expr, scope)?,
+                // A select item may hide a column of FROM that has the field or element that is asked for.
+                _ => self.expression(&item.expr, scope).or_else(|error| match error.class() {
+                    "INVALID_EXTRACT_BASE_FIELD_TYPE" | "FIELD_NOT_FOUND" if scope.output.is_some() => {
+                        self.expression(&item.expr, Scope { output: None, ..scope }).map_err(|_| error)
+                    }
+                    _ => Err(error),
+                })?,
             };
             self.sort_key(SortValue::new(value, item))
         };
@@ -112,8 +118,7 @@ impl Analyzer<'_> {
     /// The number in LIMIT, OFFSET or TABLESAMPLE.
     pub(super) fn row_count(&self, expr: &ast::Expr, input: &Relation, env: Env<'_>) -> Result<i64> {
         let count = || {
-            let names: Names<'_> = input.names();
-            let count = self.expression(expr, Scope::new(env, Clause::Other, &names))?;
+            let count = self.expression(expr, Scope::new(env, Clause::Other, &input.names()))?;
             let label = &count.label;
             if !count.is_foldable() {
                 bail!("INVALID_LIMIT_LIKE_EXPRESSION.IS_UNFOLDABLE", "The row count \"{label}\" must be a constant.");

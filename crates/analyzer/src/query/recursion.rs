@@ -99,7 +99,7 @@ fn check_placement(step: &LogicalPlan, scan: &str, cte: &str) -> Result<()> {
         LogicalPlan::Aggregate(aggregate) if !aggregate.aggr_expr.is_empty() => reads(&aggregate.input),
         LogicalPlan::Window(window) => reads(&window.input),
         LogicalPlan::Join(join) => match join.join_type {
-            JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti => reads(&join.right),
+            JoinType::Left | JoinType::LeftAnti => reads(&join.right),
             JoinType::Right => reads(&join.left),
             JoinType::Full => reads(node),
             _ => Ok(false),

@@ -118,7 +118,10 @@ impl Analyzer<'_> {
             let scope = Scope { lateral: &aliases, ..scope };
             let first = list.items.len();
             self.select_item(item, scope, block, &mut list).map_err(|error| error.at(item.expr.offset))?;
-            if !item.aliases.is_empty() {
+            // A field that is selected by its dotted name counts as an alias.
+            let is_dotted = matches!(&item.expr.kind, ExprKind::Column(name) if name.parts.len() > 1);
+            let is_field = |column: &Attribute| is_dotted && column.qualifier.is_empty();
+            if !item.aliases.is_empty() || list.items.get(first).is_some_and(is_field) {
                 aliases.extend_from_slice(&list.items[first..]);
             }
         }
@@ -143,14 +146,16 @@ impl Analyzer<'_> {
             list.generators.push(generator);
             return Ok(());
         }
-        let column = match (&item.expr.kind, item.aliases.as_slice()) {
-            (ExprKind::Star(star), []) => {
-                list.has_star = true;
-                for column in self.star(star, scope)? {
-                    list.items.push(self.referring_item(block, column)?);
-                }
-                return Ok(());
+        if item.aliases.is_empty()
+            && let Some(columns) = self.expansion(&item.expr, scope)?
+        {
+            list.has_star = true;
+            for column in columns {
+                list.items.push(self.referring_item(block, column)?);
             }
+            return Ok(());
+        }
+        let column = match (&item.expr.kind, item.aliases.as_slice()) {
             (ExprKind::Column(name), []) => self.referring_item(block, self.name(name, scope)?)?,
             (_, []) => {
                 let value = self.expression(&item.expr, scope)?;
@@ -214,6 +219,7 @@ impl Analyzer<'_> {
 pub(super) fn column_name(expr: &ast::Expr, value: &Typed) -> String {
     let cast_operand = match &expr.kind {
         ExprKind::Column(_) => return value.name.clone().unwrap_or_else(|| value.label.clone()),
+        ExprKind::Field { base, name } if matches!(base.kind, ExprKind::Column(_)) => return name.clone(),
         ExprKind::Cast { value, .. } => Some(&**value),
         ExprKind::Call(call) => call.arguments.first().filter(|_| value.label.starts_with("CAST(")),
         _ => None,

@@ -124,6 +124,7 @@ impl Analyzer<'_> {
     fn widened_columns(&self, input: &Relation, widenings: &[Widening]) -> Vec<Attribute> {
         let widest = widenings.iter().map(|steps| &steps[steps.len() - 1].1);
         let column = |(column, data_type): (&Attribute, &DataType)| Attribute {
+            origin: column.origin,
             qualifier: Arc::clone(&column.qualifier),
             comment: column.comment.clone(),
             ..self.attribute(&column.name, data_type, false)

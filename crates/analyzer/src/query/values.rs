@@ -14,7 +14,7 @@ use crate::scope::{Clause, Env, Names, Scope};
 impl Analyzer<'_> {
     pub(super) fn values(&self, rows: &[Vec<ast::SelectItem>], env: Env<'_>) -> Result<Relation> {
         let no_columns = Names::default();
-        let scope = Scope::new(Env { outer: None, ..env }, Clause::Other, &no_columns);
+        let scope = Scope::new(env, Clause::Other, &no_columns);
         let width = rows.first().map_or(0, Vec::len);
         let mut cells: Vec<Vec<Typed>> = vec![Vec::with_capacity(rows.len()); width];
         for (number, row) in rows.iter().enumerate() {
@@ -60,9 +60,21 @@ impl Analyzer<'_> {
             .at(expr.offset)
         };
         match self.expression(expr, scope) {
-            Ok(cell) if cell.is_foldable() => Ok(cell),
+            Ok(cell) if matches!(cell.expr, Expr::Literal(..)) => Ok(cell),
+            Ok(cell) => match cell.constant() {
+                Ok(Some(value)) => Ok(Typed { nullable: value.is_null(), expr: Expr::Literal(value, None), ..cell }),
+                Ok(None) => Err(not_constant()),
+                Err(cause) => Err(error!(
+                    "INVALID_INLINE_TABLE.FAILED_SQL_EXPRESSION_EVALUATION",
+                    "\"{}\" in VALUES fails with {}: {}",
+                    cell.label,
+                    cause.class(),
+                    cause.message()
+                )
+                .at(expr.offset)),
+            },
             Err(error) if error.class() != "UNSUPPORTED_EXPR_FOR_OPERATOR" => Err(error),
-            _ => Err(not_constant()),
+            Err(_) => Err(not_constant()),
         }
     }
 

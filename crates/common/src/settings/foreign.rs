@@ -45,7 +45,6 @@ pub const FIXED: &[(&str, &str)] = &[
     ("spark.sql.parquet.int96TimestampConversion", "false"),
     ("spark.sql.parquet.mergeSchema", "false"),
     ("spark.sql.parquet.writeLegacyFormat", "false"),
-    ("spark.sql.parser.quotedRegexColumnNames", "false"),
     ("spark.sql.preserveCharVarcharTypeInfo", "false"),
     ("spark.sql.readSideCharPadding", "true"),
     ("spark.sql.sources.default", "parquet"),

@@ -11,6 +11,8 @@ settings! {
         "Overflow and bad casts are errors. When false, they wrap or give NULL, as in Spark 3.";
     CASE_SENSITIVE: bool = "spark.sql.caseSensitive", "false", Session,
         "Names of columns and aliases must match in case.";
+    QUOTED_REGEX_COLUMN_NAMES: bool = "spark.sql.parser.quotedRegexColumnNames", "false", Session,
+        "A backquoted name in a select list is a regular expression that picks columns.";
     GROUP_BY_ORDINAL: bool = "spark.sql.groupByOrdinal", "true", Session,
         "An integer in GROUP BY is a position in the select list.";
     ORDER_BY_ORDINAL: bool = "spark.sql.orderByOrdinal", "true", Session,
