@@ -12,6 +12,7 @@ use firesteel_common::settings::server::{
 };
 use firesteel_common::{CATALOG, DataType, Error, Field, SPARK_VERSION, Settings, error, quote_identifier, same_name};
 use firesteel_engine::{Engine, Options, Session, State};
+use firesteel_syntax::keywords;
 use firesteel_thrift::hive::*;
 
 use crate::handles::{ClientSession, Handles, LastUse, display_id, new_id};
@@ -169,7 +170,7 @@ impl Client {
         let text = match request.info_type {
             info::SERVER_NAME | info::DBMS_NAME => "Spark SQL".to_owned(),
             info::DBMS_VERSION => SPARK_VERSION.to_owned(),
-            info::ODBC_KEYWORDS => metadata::keywords(),
+            info::ODBC_KEYWORDS => keywords(&self.service.settings).map(|(word, _)| word).collect::<Vec<_>>().join(","),
             other => return Err(Error::unsupported(format_args!("GetInfo of type {other}")).into()),
         };
         Ok(InfoReply { status: Status::default(), value: InfoValue { text } })

@@ -75,6 +75,9 @@ impl<'a> Script<'a> {
             let Some(place) = self.observe(record, if is_spark { "spark" } else { "firesteel" }).await? else {
                 continue;
             };
+            if rewrite && expects_error(record) && !expects_error(&expected) {
+                println!("Recorded as an error: {place}");
+            }
             if rewrite || *record == expected {
                 tally.passed += 1;
             } else {
@@ -139,6 +142,14 @@ impl<'a> Script<'a> {
         }
         Ok(self.sessions.get_mut(connection).ok_or("no session")?)
     }
+}
+
+fn expects_error(record: &Record) -> bool {
+    matches!(
+        record,
+        Record::Statement { expected: StatementExpect::Error(_), .. }
+            | Record::Query { expected: QueryExpect::Error(_), .. }
+    )
 }
 
 /// A new query needs no types before its options: `query rowsort` is enough to record it.

@@ -35,16 +35,6 @@ macro_rules! requests {
 
 requests!(SessionRequest, NamesRequest, TablesRequest, ColumnsRequest);
 
-/// The keywords of Spark SQL that ODBC does not know of, for a client to quote and highlight.
-pub fn keywords() -> String {
-    let words = "ANALYZE ANTI ARRAY BIGINT BINARY BOOLEAN BUCKETS CACHE CLUSTER CLUSTERED COLUMNS COMMENT CUBE DATABASE \
-        DATABASES DISTRIBUTE DIV EXPLAIN FILTER FOLLOWING FUNCTION GROUPING IF ILIKE LATERAL LIMIT LOCATION MAP MINUS \
-        MSCK NULLS OFFSET OVER OVERWRITE PARTITION PARTITIONED PARTITIONS PIVOT PRECEDING RANGE RECURSIVE REFRESH REGEXP \
-        RENAME REPLACE RESET RLIKE ROLLUP ROW SEMI SETS SHOW SORT STORED STRING STRUCT TABLES TABLESAMPLE TBLPROPERTIES \
-        TIMESTAMP_NTZ TINYINT TRUNCATE TRY_CAST UNBOUNDED UNPIVOT USE VARIANT VIEWS WINDOW";
-    words.replace(' ', ",")
-}
-
 pub fn types(_: &Session, _: &SessionRequest) -> Result<Listing> {
     let describe = |&id: &TypeId| {
         let is_nested = matches!(id, TypeId::Array | TypeId::Map | TypeId::Struct);
