@@ -1,7 +1,10 @@
 //! The rule list. Each rule makes one pass, and none is needed for a right answer.
 
+mod estimate;
 mod hoist_repeats;
 mod inline_shared;
+mod join_graph;
+mod order_joins;
 mod prune_columns;
 mod push_filters;
 mod push_limits;
@@ -22,6 +25,7 @@ pub fn before_statistics(plan: &mut Plan) -> Result<()> {
 
 /// The rules that run once the scans know their files.
 pub fn with_statistics(plan: &mut Plan) -> Result<()> {
+    order_joins::apply(plan);
     plan.rewrite(|tree, columns| {
         tree.rewrite_up(&mut |node| {
             let node = split_distinct::apply(node, columns)?;

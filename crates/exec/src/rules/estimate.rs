@@ -1,0 +1,218 @@
+//! Guesses how many rows pass a condition, and how many values a column has, from the statistics of files.
+
+use std::collections::HashMap;
+
+use arrow::datatypes::DataType;
+use datafusion::common::stats::Precision;
+use datafusion::common::{ColumnStatistics, ScalarValue};
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use recursive::recursive;
+
+use crate::scalar::{self, Equality};
+use crate::tree::{Col, Node, Op, Plan, Scan};
+
+const UNKNOWN_TABLE_ROWS: f64 = 100_000.0;
+const UNKNOWN_EQUALITY: f64 = 0.1;
+const UNKNOWN_CONDITION: f64 = 0.3;
+
+/// The values of a column in its whole table, before any filter.
+#[derive(Clone, Copy)]
+pub struct Values {
+    pub table_rows: f64,
+    distinct: Option<f64>,
+    range: Option<(f64, f64)>,
+}
+
+impl Values {
+    fn new(statistics: &ColumnStatistics, table_rows: f64) -> Self {
+        let bound = |bound: &Precision<ScalarValue>| bound.get_value().and_then(number);
+        let range = bound(&statistics.min_value).zip(bound(&statistics.max_value));
+        let is_whole = |value: &ScalarValue| value.data_type().is_integer() || value.data_type() == DataType::Date32;
+        let slots =
+            range.filter(|_| statistics.min_value.get_value().is_some_and(is_whole)).map(|(min, max)| max - min + 1.0);
+        let distinct = statistics.distinct_count.get_value().map(|count| *count as f64).or(slots);
+        Self { table_rows, distinct: distinct.map(|count| count.min(table_rows).max(1.0)), range }
+    }
+
+    /// Nothing is known of it but how many rows it has.
+    pub fn unknown(rows: f64) -> Self {
+        Self { table_rows: rows, distinct: None, range: None }
+    }
+
+    pub fn distinct(&self) -> f64 {
+        self.distinct.unwrap_or(self.table_rows).max(1.0)
+    }
+
+    /// Whether its range is far wider than the other's, as a calendar's is than that of the sales in it.
+    fn dwarfs(&self, other: &Self) -> bool {
+        self.range
+            .zip(other.range)
+            .is_some_and(|((min, max), (other_min, other_max))| max - min > 2.0 * (other_max - other_min))
+    }
+}
+
+/// One pair in this many has equal keys, given each key's values and the rows that its relation has left.
+///
+/// The key with fewer values is taken to refer to the other. If the other's range is far wider, and a filter has left
+/// few of its rows, they are taken to be the ones referred to.
+pub fn key_odds(first: (Values, f64), second: (Values, f64)) -> f64 {
+    let ((more, rows), (fewer, _)) =
+        if first.0.distinct() < second.0.distinct() { (second, first) } else { (first, second) };
+    if more.dwarfs(&fewer) && rows > fewer.distinct() { more.distinct() } else { fewer.distinct() }
+}
+
+#[derive(Default)]
+pub struct Estimator {
+    values: HashMap<Col, Values>,
+}
+
+impl Estimator {
+    pub fn new(plan: &Plan) -> Self {
+        let mut estimator = Self::default();
+        let ops = || plan.trees().flat_map(Node::descendants).map(|node| &node.op);
+        for op in ops() {
+            if let Op::Scan(scan) = op {
+                estimator.add_scan(scan);
+            }
+        }
+        let conditions = ops().filter(|op| matches!(op, Op::Join(_))).flat_map(Op::exprs);
+        let pairs = conditions.filter_map(Equality::of).filter_map(|it| Col::of(it.left).zip(Col::of(it.right)));
+        pairs.for_each(|(left, right)| estimator.link(left, right));
+        estimator
+    }
+
+    fn add_scan(&mut self, scan: &Scan) {
+        let statistics = scan.table.statistics();
+        for (column, position) in &scan.columns {
+            let known = statistics
+                .as_ref()
+                .and_then(|all| Some((all.column_statistics.get(*position)?, all.num_rows.get_value()?)));
+            self.values.extend(known.map(|(statistics, rows)| (*column, Values::new(statistics, *rows as f64))));
+        }
+    }
+
+    /// Columns that are joined and span one range have the same values. A sparse key has fewer than its range suggests.
+    fn link(&mut self, left: Col, right: Col) {
+        if let (Some(&a), Some(&b)) = (self.values.get(&left), self.values.get(&right))
+            && let Some(distinct) = a.distinct.zip(b.distinct).map(|(a, b)| a.min(b))
+            && !a.dwarfs(&b)
+            && !b.dwarfs(&a)
+        {
+            self.values.extend(
+                [(left, a), (right, b)].map(|(column, it)| (column, Values { distinct: Some(distinct), ..it })),
+            );
+        }
+    }
+
+    /// A function of one column is taken to have about as many values as the column.
+    pub fn values_of(&self, expr: &Expr) -> Option<Values> {
+        match expr {
+            Expr::Column(_) => self.values.get(&Col::of(expr)?).copied(),
+            Expr::Cast(cast) => self.values_of(&cast.expr),
+            _ => {
+                let reads = scalar::reads(expr);
+                let values = self.values.get(reads.first().filter(|_| reads.len() == 1)?)?;
+                Some(Values { range: None, ..*values })
+            }
+        }
+    }
+
+    pub fn compute(&mut self, column: Col, value: &Expr) {
+        let constant = scalar::literal(value).map(|_| Values { distinct: Some(1.0), ..Values::unknown(1.0) });
+        self.values.extend(constant.or(self.values_of(value)).map(|values| (column, values)));
+    }
+
+    /// `column` has the values of all of `sources`.
+    pub fn inherit(&mut self, column: Col, sources: impl Iterator<Item = Col>) {
+        let known = sources.filter_map(|source| self.values.get(&source).copied());
+        let most = known.max_by(|a, b| a.distinct().total_cmp(&b.distinct()));
+        self.values.extend(most.map(|values| (column, values)));
+    }
+
+    pub fn scan_rows(&self, scan: &Scan) -> f64 {
+        let rows = scan.table.statistics().and_then(|statistics| statistics.num_rows.get_value().copied());
+        rows.map_or(UNKNOWN_TABLE_ROWS, |rows| rows as f64) * self.selectivity(&scan.filters)
+    }
+
+    /// How many groups `rows` rows make. Keys of one table make no more than it has rows.
+    pub fn groups(&self, keys: &[Col], rows: f64) -> f64 {
+        let mut by_table: HashMap<u64, f64> = HashMap::new();
+        for key in keys {
+            let values = self.values.get(key).copied().unwrap_or(Values::unknown(rows));
+            let groups = by_table.entry(values.table_rows.to_bits()).or_insert(1.0);
+            *groups = (*groups * values.distinct()).min(values.table_rows.max(1.0));
+        }
+        by_table.values().product::<f64>().min(rows).max(1.0)
+    }
+
+    /// The share of rows that pass all `conditions`.
+    pub fn selectivity<'a>(&self, conditions: impl IntoIterator<Item = &'a Expr>) -> f64 {
+        // For each column, the shares of its range that are cut off below and above.
+        let mut cuts: HashMap<Option<Col>, [f64; 2]> = HashMap::new();
+        let mut share = 1.0;
+        for condition in conditions {
+            match self.cut(condition) {
+                Some((column, end, cut)) => {
+                    let known = &mut cuts.entry(column).or_default()[end];
+                    *known = known.max(cut);
+                }
+                None => share *= self.share_passing(condition),
+            }
+        }
+        cuts.values().fold(share, |share, [below, above]| share * (1.0 - below - above).max(1e-4))
+    }
+
+    fn cut(&self, condition: &Expr) -> Option<(Option<Col>, usize, f64)> {
+        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else { return None };
+        let (column, op, bound) = match scalar::literal(right) {
+            Some(bound) => (left, *op, bound),
+            None => (right, op.swap()?, scalar::literal(left)?),
+        };
+        let (min, max) = self.values_of(column)?.range?;
+        let step = if bound.data_type().is_floating() || bound.data_type().is_decimal() { 0.0 } else { 1.0 };
+        let below = |bound: f64| ((bound - min) / (max - min + step).max(f64::EPSILON)).clamp(0.0, 1.0);
+        let (column, bound) = (scalar::reads(column).first().copied(), number(bound)?);
+        match op {
+            Operator::GtEq => Some((column, 0, below(bound))),
+            Operator::Gt => Some((column, 0, below(bound + step))),
+            Operator::Lt => Some((column, 1, 1.0 - below(bound))),
+            Operator::LtEq => Some((column, 1, 1.0 - below(bound + step))),
+            _ => None,
+        }
+    }
+
+    #[recursive]
+    fn share_passing(&self, condition: &Expr) -> f64 {
+        let one_value = |expr: &Expr| {
+            let distinct =
+                self.values_of(expr).filter(|values| values.range.is_some()).and_then(|values| values.distinct);
+            distinct.map_or(UNKNOWN_EQUALITY, f64::recip)
+        };
+        match condition {
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
+                Operator::And => self.selectivity([&**left, &**right]),
+                Operator::Or => (self.selectivity([&**left]) + self.selectivity([&**right])).min(1.0),
+                Operator::Eq | Operator::IsNotDistinctFrom => {
+                    one_value(if scalar::literal(left).is_some() { right } else { left })
+                }
+                Operator::NotEq | Operator::IsDistinctFrom => 1.0 - UNKNOWN_EQUALITY,
+                _ => UNKNOWN_CONDITION,
+            },
+            Expr::InList(list) if !list.negated => (one_value(&list.expr) * list.list.len() as f64).min(0.8),
+            Expr::InList(_) | Expr::IsNotNull(_) => 1.0 - UNKNOWN_EQUALITY,
+            Expr::IsNull(_) | Expr::Like(_) | Expr::ScalarFunction(_) => UNKNOWN_EQUALITY,
+            Expr::Not(inner) => (1.0 - self.share_passing(inner)).max(UNKNOWN_EQUALITY),
+            _ => UNKNOWN_CONDITION,
+        }
+    }
+}
+
+fn number(value: &ScalarValue) -> Option<f64> {
+    match value {
+        ScalarValue::Int32(value) | ScalarValue::Date32(value) => value.map(f64::from),
+        ScalarValue::Int64(value) | ScalarValue::TimestampMicrosecond(value, _) => value.map(|value| value as f64),
+        ScalarValue::Float64(value) => value.filter(|value| value.is_finite()),
+        other if other.data_type().is_numeric() => number(&other.cast_to(&DataType::Float64).ok()?),
+        _ => None,
+    }
+}
