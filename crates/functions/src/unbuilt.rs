@@ -8,6 +8,10 @@ pub(crate) const UNBUILT: &[(&[&str], &str)] = &[
         &["java_method", "reflect", "try_reflect"],
         "There is no JVM. Use a built-in function, or write one with `CREATE FUNCTION ... RETURN`.",
     ),
+    (
+        &["input_file_block_length", "input_file_block_start", "input_file_name", "spark_partition_id"],
+        "Rows do not carry the file or the task that they came from.",
+    ),
     (&["approx_top_k_accumulate", "approx_top_k_combine", "approx_top_k_estimate"], "Use `approx_top_k`."),
     (
         &["from_avro", "from_protobuf", "schema_of_avro", "to_avro", "to_protobuf"],

@@ -18,6 +18,7 @@ use crate::coercion::{is_datetime, is_interval};
 use crate::collection::lists::{Lists, child};
 use crate::datetime::text as datetime_text;
 use crate::datetime::zone::{date_of, start_of_day, to_instant, to_local};
+use crate::document::variant;
 use crate::kernel::{Output, map_numbers, map_values, with_integer, write_column};
 
 /// The same cast as [`super::cast`], on an array. A cast to CHAR or VARCHAR checks the length, as storing does.
@@ -50,7 +51,8 @@ impl Conversion<'_> {
             (from, to) if is_unchanged(from, to) => Ok(Arc::clone(array)),
             (Null, to) => Ok(new_null_array(&to.to_arrow(), array.len())),
             (from, Char(length) | Varchar(length)) => self.fit(&self.between(from, &String, array)?, *length as usize),
-            (Variant, _) | (_, Variant) => Err(self.unsupported()),
+            (Variant, to) => variant::cast(array, to, self.mode, self.zone),
+            (from, Variant) => variant::from_array(array, from),
             (_, to) if to.is_string() => self.write(array),
             (from, _) if from.is_nested() => self.nested(array),
             (from, to) if is_interval(from) || is_interval(to) || *to == CalendarInterval => self.interval(array),

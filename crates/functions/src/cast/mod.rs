@@ -15,7 +15,7 @@ use firesteel_common::settings::sql::{self, StoreAssignment};
 use firesteel_common::{DataType, Error, Result, bail, error, quote_identifier};
 pub use label::literal_label;
 pub use rules::{can_cast, can_store, can_up_cast};
-pub(crate) use rules::{may_give_null, same_structure};
+pub(crate) use rules::{fits_variant, may_give_null, same_structure};
 
 use crate::kernel::Options;
 use crate::{Context, Fails, Function, Inputs, Mode, Typed, datetime};

@@ -1,8 +1,8 @@
 //! Casts among numbers, booleans and timestamps, which count as seconds.
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType as Arrow, Int64Type};
+use arrow::datatypes::DataType as Arrow;
 use firesteel_common::DataType::*;
 use firesteel_common::Result;
 
@@ -23,6 +23,12 @@ impl Conversion<'_> {
             Float | Double => self.doubles(&widened(&Arrow::Float64)?),
             Decimal(_, scale) => self.decimals(array, *scale),
             Timestamp => self.timestamps(array),
+            Time(_) if self.to.is_integral() => {
+                let seconds = map_values(array, Arrow::Int64, |nanos: i64| Ok(Some(nanos / 1_000_000_000)))?;
+                with_integer!(self.to, T => self.narrow::<T>(&seconds))
+            }
+            Time(_) => self
+                .decimals(&map_values(array, Arrow::Decimal128(19, 9), |nanos: i64| Ok(Some(i128::from(nanos))))?, 9),
             _ => Err(self.unsupported()),
         }
     }
@@ -111,17 +117,16 @@ impl Conversion<'_> {
     }
 
     fn timestamps(&self, array: &ArrayRef) -> Result<ArrayRef> {
-        let micros = arrow::compute::cast(array, &Arrow::Int64)?;
-        let micros = micros.as_primitive::<Int64Type>();
         match self.to {
             Boolean => is_not_zero::<i64>(array),
             to if to.is_integral() => {
-                let seconds = micros.unary::<_, Int64Type>(|micros| micros.div_euclid(MICROS_PER_SECOND));
-                with_integer!(to, T => self.narrow::<T>(&(std::sync::Arc::new(seconds) as ArrayRef)))
+                let seconds =
+                    map_values(array, Arrow::Int64, |micros: i64| Ok(Some(micros.div_euclid(MICROS_PER_SECOND))))?;
+                with_integer!(to, T => self.narrow::<T>(&seconds))
             }
             _ => {
                 let seconds = |micros: i64| Ok(Some(micros as f64 / MICROS_PER_SECOND as f64));
-                self.doubles(&map_values(micros, Arrow::Float64, seconds)?)
+                self.doubles(&map_values(array, Arrow::Float64, seconds)?)
             }
         }
     }

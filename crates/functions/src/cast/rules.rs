@@ -45,6 +45,7 @@ pub fn can_cast(from: &DataType, to: &DataType, mode: Mode) -> bool {
         (_, Variant) => fits_variant(from) && !from.contains(&|inner| matches!(inner, Map(..) | Struct(_))),
         _ if from.is_string() => !to.is_nested() && *to != Null,
         _ if can_store(from, to) => true,
+        (Time(_), _) => exact(to),
         (Boolean | Timestamp, number) | (number, Boolean | Timestamp) if number.is_numeric() => true,
         _ if (is_interval(from) && exact(to)) || (exact(from) && is_interval(to)) => true,
         _ if mode != Mode::Legacy => false,

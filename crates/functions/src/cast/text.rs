@@ -6,10 +6,11 @@ use arrow::array::{Array, AsArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::IntervalMonthDayNano;
 use firesteel_common::settings::Zone;
-use firesteel_common::{DataType, Error, Field, Result};
+use firesteel_common::{DataType, Field, Result};
 use itertools::Itertools;
 
 use crate::datetime::{interval, text as datetime};
+use crate::document::variant;
 use crate::kernel::{Column, open, with_integer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,7 +110,10 @@ impl Builder {
             DataType::Map(ref key, ref value) => self.map(array, key, value),
             DataType::Struct(ref fields) => self.structure(array, fields),
             DataType::Time(_) => each(array, datetime::write_time),
-            DataType::Variant => Err(Error::unsupported(format_args!("{} as text", data_type.sql()))),
+            DataType::Variant => {
+                let values = variant::values(array)?;
+                Ok(Box::new(move |row, out| values[row].iter().for_each(|value| variant::write_json(value, zone, out))))
+            }
         }
     }
 

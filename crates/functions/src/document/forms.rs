@@ -6,6 +6,7 @@ use arrow::array::{Array, new_null_array};
 use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Result};
 
+use super::json::exact_type;
 use super::{Decoded, Options};
 use crate::cast::parse;
 use crate::cast::text::{Style, ValueWriter};
@@ -116,7 +117,7 @@ impl Forms {
         self.special_floats.iter().find(|(word, _)| word == text).map(|(_, value)| *value)
     }
 
-    pub(super) fn double(&self, text: &str) -> Option<f64> {
+    fn double(&self, text: &str) -> Option<f64> {
         self.special_float(text).or_else(|| parse::float(text))
     }
 
@@ -163,6 +164,25 @@ impl Forms {
         })
     }
 
+    /// Gives the narrowest type that a text can be read as.
+    pub(super) fn type_reader(&self, dates: bool) -> Result<impl Fn(&str) -> DataType> {
+        let (date, timestamp) = (self.date_reader()?, self.timestamp_reader(&DataType::Timestamp)?);
+        Ok(move |text: &str| match text {
+            _ if text.parse::<i32>().is_ok() => DataType::Int,
+            _ if text.parse::<i64>().is_ok() => DataType::Long,
+            _ if self.double(text).is_some() => match (!text.contains('.')).then(|| exact_type(text)).flatten() {
+                Some(whole @ DataType::Decimal(_, 0)) => whole,
+                _ => DataType::Double,
+            },
+            _ if dates && (self.has_date_pattern() || text.len() == "yyyy-MM-dd".len()) && date(text).is_some() => {
+                DataType::Date
+            }
+            _ if timestamp(text).is_some() => DataType::Timestamp,
+            _ if boolean(text).is_some() => DataType::Boolean,
+            _ => DataType::String,
+        })
+    }
+
     /// The writer of an array of a type that is not nested.
     pub fn writer<'a>(&self, array: &'a dyn Array, data_type: &DataType) -> Result<WriteValue<'a>> {
         match (data_type, &self.date.given) {
@@ -203,6 +223,6 @@ impl Forms {
     }
 }
 
-pub(super) fn boolean(text: &str) -> Option<bool> {
+fn boolean(text: &str) -> Option<bool> {
     text.eq_ignore_ascii_case("true").then_some(true).or_else(|| text.eq_ignore_ascii_case("false").then_some(false))
 }

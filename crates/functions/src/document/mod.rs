@@ -6,6 +6,8 @@ mod decoded;
 mod forms;
 pub mod json;
 mod options;
+pub(crate) mod variant;
+mod xml;
 
 pub use decoded::{Decoded, Fault, ParseMode, Recovery};
 pub use forms::{Forms, Origin, WriteValue};
@@ -14,5 +16,5 @@ pub use options::Options;
 use crate::Function;
 
 pub(crate) fn functions() -> Vec<Function> {
-    [csv::functions, json::functions].iter().flat_map(|file| file()).collect()
+    [csv::functions, json::functions, variant::functions, xml::functions].iter().flat_map(|file| file()).collect()
 }

@@ -39,7 +39,7 @@ pub use pin::pin;
 use source::{Origin, Reading, TableSource};
 
 use crate::format::{self, FileFormat};
-use crate::warehouse::{Warehouse, storage};
+use crate::warehouse::Warehouse;
 
 /// A table of files, for one statement.
 pub struct FileTable {

@@ -4,8 +4,7 @@ use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Field, Result};
 
 use super::{Dialect, Records};
-use crate::document::forms::boolean;
-use crate::document::json::{exact_type, merge};
+use crate::document::json::merge;
 use crate::document::{Decoded, Forms, Options, Origin, Recovery};
 
 #[derive(Debug)]
@@ -53,21 +52,7 @@ impl Reader {
 
     /// Widens each of `types`, which start as VOID, to hold the cells at its place.
     pub fn infer(&self, records: &Records<'_>, places: &[Option<usize>], types: &mut [DataType]) -> Result<()> {
-        let (date, timestamp) = (self.forms.date_reader()?, self.forms.timestamp_reader(&DataType::Timestamp)?);
-        let is_date =
-            |text: &str| (self.forms.has_date_pattern() || text.len() == "yyyy-MM-dd".len()) && date(text).is_some();
-        let type_of = |text: &str| match text {
-            _ if text.parse::<i32>().is_ok() => DataType::Int,
-            _ if text.parse::<i64>().is_ok() => DataType::Long,
-            _ if self.forms.double(text).is_some() => match (!text.contains('.')).then(|| exact_type(text)).flatten() {
-                Some(whole @ DataType::Decimal(_, 0)) => whole,
-                _ => DataType::Double,
-            },
-            _ if self.infers_dates && is_date(text) => DataType::Date,
-            _ if timestamp(text).is_some() => DataType::Timestamp,
-            _ if boolean(text).is_some() => DataType::Boolean,
-            _ => DataType::String,
-        };
+        let type_of = self.forms.type_reader(self.infers_dates)?;
         for (place, seen) in places.iter().zip(types) {
             for text in (0..records.count()).filter_map(|row| self.value(records, row, (*place)?)) {
                 if *seen == DataType::String {

@@ -18,7 +18,7 @@ pub use read::Reader;
 pub use syntax::{Dialect, Malformed, Tape};
 pub use value::{Kind, Value};
 pub use write::Writer;
-pub(super) use write::write_items;
+pub(super) use write::{write_double, write_items, write_string};
 
 use super::arguments::{self, expect_text, prepared};
 use super::{Fault, Forms, Options, Origin};

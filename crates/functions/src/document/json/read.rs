@@ -14,7 +14,7 @@ use firesteel_common::{DataType, Field, Result};
 use super::{Dialect, Kind, Value};
 use crate::cast::parse;
 use crate::datetime::calendar::MICROS_PER_SECOND;
-use crate::document::{Decoded, Fault, Forms, Options, Origin};
+use crate::document::{Decoded, Fault, Forms, Options, Origin, variant};
 use crate::kernel::{Output, with_integer};
 
 #[derive(Debug)]
@@ -23,12 +23,8 @@ pub struct Reader {
     pub forms: Forms,
 }
 
-/// A value that is missing or JSON's null is `None`.
+/// A value that is missing is `None`.
 type Cell<'a> = Option<Value<'a>>;
-
-fn cell(value: Value<'_>) -> Cell<'_> {
-    (value.kind() != Kind::Null).then_some(value)
-}
 
 impl Reader {
     pub fn new(options: Options<'_>, zone: Zone, origin: Origin) -> Result<Self> {
@@ -55,7 +51,7 @@ impl Reader {
                 let (values, faults) = of_kind(&values, wanted, to);
                 let parts = |value, elements: &mut Vec<_>| match Value::kind(value) {
                     Kind::Object => elements.push(Some(value)),
-                    _ => elements.extend(value.elements().map(cell)),
+                    _ => elements.extend(value.elements().map(Some)),
                 };
                 Ok(Decoded::collections(&values, to, parts, |elements| self.read(elements, element))?
                     .with_faults(faults))
@@ -66,20 +62,21 @@ impl Reader {
 
     fn read<'a>(&self, values: &[Cell<'a>], to: &DataType) -> Result<Decoded> {
         let wanted = match to {
-            DataType::Array(_) => Kind::Array,
-            DataType::Struct(_) | DataType::Map(..) => Kind::Object,
-            _ => return self.leaves(values, to),
+            DataType::Variant => return variant::from_json(values),
+            DataType::Array(_) => Some(Kind::Array),
+            DataType::Struct(_) | DataType::Map(..) => Some(Kind::Object),
+            _ => None,
         };
-        let (values, faults) = of_kind(values, |kind| kind == wanted, to);
+        let (values, faults) = of_kind(values, |kind| wanted.is_none_or(|wanted| kind == wanted), to);
         let decoded = match to {
             DataType::Struct(fields) => self.structs(&values, fields),
             DataType::Map(_, value_type) => Decoded::collections(&values, to, distinct_members, |members| {
                 let names: ArrayRef = Arc::new(StringViewArray::from_iter_values(members.iter().map(|(name, _)| name)));
-                let values: Vec<_> = members.iter().map(|(_, value)| cell(*value)).collect();
+                let values: Vec<_> = members.iter().map(|(_, value)| Some(*value)).collect();
                 Ok(Decoded::entries(names, self.read(&values, value_type)?))
             }),
             DataType::Array(element) => {
-                let parts = |array: Value<'a>, elements: &mut Vec<_>| elements.extend(array.elements().map(cell));
+                let parts = |array: Value<'a>, elements: &mut Vec<_>| elements.extend(array.elements().map(Some));
                 Decoded::collections(&values, to, parts, |elements| self.read(elements, element))
             }
             _ => self.leaves(&values, to),
@@ -103,7 +100,7 @@ impl Reader {
                 if let Some((field, exact)) = places[place].1
                     && (exact || columns[field][row].is_none())
                 {
-                    columns[field][row] = cell(value);
+                    columns[field][row] = Some(value);
                 }
             }
         }
@@ -173,10 +170,11 @@ fn float<F: std::str::FromStr + num_traits::Float>(value: Value<'_>) -> Option<F
     parse::float(&text).filter(|_| value.kind() != Kind::String || special())
 }
 
-/// `values` with NULL, and a fault, in the place of each that is not of a wanted kind.
+/// `values` with `None` for JSON's null. One that is not of a wanted kind is `None` too, and a fault.
 fn of_kind<'a>(values: &[Cell<'a>], wanted: impl Fn(Kind) -> bool, to: &DataType) -> (Vec<Cell<'a>>, Vec<Fault>) {
     let mut faults = Vec::new();
     let kept = values.iter().enumerate().map(|(row, value)| match value {
+        Some(value) if value.kind() == Kind::Null => None,
         Some(value) if !wanted(value.kind()) => {
             faults.push(Fault::misfit(row, value.source(), to));
             None
