@@ -12,6 +12,7 @@ pub(crate) const UNBUILT: &[(&[&str], &str)] = &[
         &["input_file_block_length", "input_file_block_start", "input_file_name", "spark_partition_id"],
         "Rows do not carry the file or the task that they came from.",
     ),
+    (&["python_worker_logs"], "There are no Python workers. Read the server's log."),
     (&["approx_top_k_accumulate", "approx_top_k_combine", "approx_top_k_estimate"], "Use `approx_top_k`."),
     (
         &["from_avro", "from_protobuf", "schema_of_avro", "to_avro", "to_protobuf"],

@@ -47,8 +47,11 @@ impl Summary for List {
 
 fn resolve_collect_set(call: Call<'_>) -> Result<Typed> {
     let element = &call.args[0].data_type;
-    if element.contains(&|inner| matches!(inner, DataType::Map(..))) {
-        bail!("DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "`collect_set` cannot compare maps. Use `collect_list`.");
+    if element.contains(&|inner| matches!(inner, DataType::Map(..) | DataType::CollatedString(_))) {
+        bail!(
+            "DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE",
+            "`collect_set` takes neither maps nor collated strings. Use `collect_list`."
+        );
     }
     let set = Collect::new(Keep::Tally, element, SortedSet(element.clone()));
     Ok(call.accumulate("collect_set", set, &call.args, DataType::array(element.clone())).with_nullable(false))
@@ -97,7 +100,9 @@ fn resolve_listagg(call: Call<'_>) -> Result<Typed> {
     });
     let label = match order.is_empty() {
         true => call.label(),
-        false => format!("{} WITHIN GROUP (ORDER BY {})", call.label(), shown.collect::<Vec<_>>().join(", ")),
+        false => {
+            format!("{} WITHIN GROUP (ORDER BY {})", call.label_as("listagg"), shown.collect::<Vec<_>>().join(", "))
+        }
     };
     let mut fields = vec![("value", call.args[0].clone())];
     let mut join = Join { delimiter, order: Vec::new(), returns: returns.clone() };

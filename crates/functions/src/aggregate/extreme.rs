@@ -75,6 +75,8 @@ fn resolve_by(mut call: Call<'_>, better: Ordering) -> Result<Typed> {
 }
 
 fn resolve_end(mut call: Call<'_>, last: bool) -> Result<Typed> {
+    // Spark forgets the alias that was written when it applies IGNORE NULLS.
+    let name = if call.modifiers.ignore_nulls == Some(true) { call.function.name } else { call.name };
     if call.args.len() == 2 {
         let ScalarValue::Boolean(Some(ignore_nulls)) = call.constant_at(1)? else {
             return Err(call.wrong_type(1, "true or false"));
@@ -82,7 +84,7 @@ fn resolve_end(mut call: Call<'_>, last: bool) -> Result<Typed> {
         call.modifiers.ignore_nulls = Some(ignore_nulls || call.modifiers.ignore_nulls == Some(true));
         call.args.truncate(1);
     }
-    let (value, label) = (call.args[0].data_type.clone(), call.label());
+    let (value, label) = (call.args[0].data_type.clone(), call.label_as(name));
     call.modifiers.distinct = false;
     let chosen = if call.modifiers.over.is_some() {
         let function = if last { last_value_udwf() } else { first_value_udwf() };

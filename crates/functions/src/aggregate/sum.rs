@@ -40,9 +40,18 @@ impl Call<'_> {
     }
 }
 
-fn resolve_sum(mode: Mode, mut call: Call<'_>) -> Result<Typed> {
+/// The call's argument. A TIMESTAMP counts as its seconds.
+fn addend(call: &mut Call<'_>) -> Result<Typed> {
+    if call.args[0].data_type == DataType::Timestamp {
+        call.cast_at(0, &DataType::Double)?;
+    }
     call.expect_quantity(0)?;
-    sum(&call, call.args[0].clone(), mode)
+    Ok(call.args[0].clone())
+}
+
+fn resolve_sum(mode: Mode, mut call: Call<'_>) -> Result<Typed> {
+    let value = addend(&mut call)?;
+    sum(&call, value, mode)
 }
 
 fn sum(call: &Call<'_>, value: Typed, mode: Mode) -> Result<Typed> {
@@ -67,8 +76,8 @@ fn sum(call: &Call<'_>, value: Typed, mode: Mode) -> Result<Typed> {
 }
 
 fn resolve_avg(mode: Mode, mut call: Call<'_>) -> Result<Typed> {
-    call.expect_quantity(0)?;
-    average(&call, call.args[0].clone(), mode)
+    let value = addend(&mut call)?;
+    average(&call, value, mode)
 }
 
 pub(super) fn average(call: &Call<'_>, value: Typed, mode: Mode) -> Result<Typed> {

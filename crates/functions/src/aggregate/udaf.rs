@@ -10,18 +10,14 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType as Arrow, Field, FieldRef};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result as DataFusionResult;
-use datafusion::logical_expr::expr::{AggregateFunctionParams, WindowFunctionParams};
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::{AggregateOrderSensitivity, format_state_name};
-use datafusion::logical_expr::{
-    Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility, udaf_default_schema_name,
-    udaf_default_window_function_schema_name,
-};
+use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, Signature, Volatility};
 use firesteel_common::{DataType, Result};
 
 use super::collected::distinct;
 use super::frames::one_by_one;
-use crate::{Call, Function, Kind, Typed, external};
+use crate::{Call, Function, Kind, Modifiers, Over, Typed, external};
 
 /// The rows of a batch that count, and the group of each.
 #[derive(Clone)]
@@ -109,7 +105,18 @@ impl Call<'_> {
     ) -> Typed {
         let (exprs, types) = args.iter().map(|arg| (arg.expr.clone(), arg.data_type.clone())).unzip();
         let aggregate = Udaf::new(name, definition, types, &returns);
-        match self.partial_frame() {
+        // The optimizer may replace DISTINCT by a GROUP BY on the values, which would not follow their collation.
+        let collated =
+            args.iter().any(|arg| arg.data_type.contains(&|inner| matches!(inner, DataType::CollatedString(_))));
+        if self.modifiers.distinct && collated {
+            let mut plain = Call::new(self.function, self.name, Vec::new(), self.context);
+            plain.modifiers = Modifiers { distinct: false, ..self.modifiers.clone() };
+            let definition = distinct(aggregate.definition, &aggregate.types);
+            return plain.accumulate("distinct", definition, args, returns);
+        }
+        // A running total over the whole input is left to DataFusion, which does not hold the rows.
+        let streams = |over: &&Over| over.partition_by.is_empty() && over.frame.start_bound.is_unbounded();
+        match self.partial_frame().filter(|over| !streams(over)) {
             Some(over) => self.framed(aggregate, over, exprs, returns),
             None => self.aggregate(Arc::new(aggregate.into()), exprs, returns),
         }
@@ -151,15 +158,6 @@ impl Udaf {
 impl AggregateUDFImpl for Udaf {
     fn name(&self) -> &str {
         self.name
-    }
-
-    /// Calls that differ only in their constants need different column names.
-    fn schema_name(&self, params: &AggregateFunctionParams) -> DataFusionResult<String> {
-        Ok(format!("{} {}", udaf_default_schema_name(self, params)?, self.identity))
-    }
-
-    fn window_function_schema_name(&self, params: &WindowFunctionParams) -> DataFusionResult<String> {
-        Ok(format!("{} {}", udaf_default_window_function_schema_name(self, params)?, self.identity))
     }
 
     fn signature(&self) -> &Signature {
@@ -275,7 +273,7 @@ impl GroupsAccumulator for Grouped {
     }
 }
 
-/// With no GROUP BY.
+/// With no GROUP BY, or over a frame that only grows.
 struct Single(Box<dyn States>);
 
 impl Single {

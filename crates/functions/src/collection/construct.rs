@@ -6,7 +6,7 @@ use arrow::datatypes::Int32Type;
 use datafusion::common::ScalarValue;
 use firesteel_common::{DataType, Field, Result, bail};
 
-use super::lists::{Lists, NULL, Shape, both, check_size, pick, structure, try_gather};
+use super::lists::{Lists, NULL, Shape, both, check_size, pick, repeat, structure};
 use super::operands::{common_type, element_type};
 use crate::{Call, Context, Fails, Function, Inputs, Typed, cast};
 
@@ -101,10 +101,11 @@ fn array_repeat(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (elements, counts) = (Lists::singles(inputs, 0)?, inputs.array(1)?);
     let counts = counts.as_primitive::<Int32Type>();
     check_size(counts.iter().flatten().map(|count| count.max(0) as usize).sum())?;
-    try_gather(&elements.values, both(elements.ranges(), counts), |(element, count), picks| {
+    let (shape, picks) = Shape::fill(both(elements.ranges(), counts), |(element, count), picks| {
         picks.extend(std::iter::repeat_n(element.start, count.max(0) as usize));
         Ok(())
-    })
+    })?;
+    shape.list(repeat(&elements.values, &picks)?)
 }
 
 fn resolve_arrays_zip(mut call: Call<'_>) -> Result<Typed> {

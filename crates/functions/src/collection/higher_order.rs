@@ -266,7 +266,7 @@ fn aggregate(application: &Application<'_>) -> Result<ArrayRef> {
     let length = |row: usize| arrays.range(row).map_or(0, |range| range.len());
     let mut rows: Vec<_> = (0..application.rows).filter(|&row| arrays.range(row).is_some()).collect();
     rows.sort_by_key(|&row| std::cmp::Reverse(length(row)));
-    let mut states = pick(&application.values[1], &rows)?;
+    let mut states = pick(&application.value(1)?, &rows)?;
     let mut finished = Vec::new();
     let mut places = vec![(0, 0); application.rows];
     for index in 0.. {

@@ -1,5 +1,6 @@
 //! How a lambda is resolved and labelled, and how a kernel runs it over whole arrays of elements.
 
+use std::cell::LazyCell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -7,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{ArrayRef, new_empty_array};
+use arrow::compute::concat;
 use arrow::datatypes::{DataType as Arrow, Field, FieldRef};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result as DataFusionResult;
@@ -17,11 +19,14 @@ use datafusion::logical_expr::{
 };
 use firesteel_common::{DataType, Error, Result, bail};
 
-use super::lists::{Lists, pick};
+use super::lists::{Lists, repeat};
 use crate::{Call, Context, Lambda, Typed, external};
 
 /// How Spark shows any variable of a lambda.
 pub(super) const VARIABLE: &str = "namedlambdavariable()";
+
+/// How many elements a lambda is given at once. Each gets its own copy of the columns that the lambda uses.
+const CHUNK: usize = 8192;
 
 /// A resolved lambda.
 pub(super) struct Body {
@@ -156,7 +161,7 @@ pub(super) type Kernel = fn(&Application<'_>) -> Result<ArrayRef>;
 /// One batch of the arguments of a function that takes lambdas.
 pub(super) struct Application<'a> {
     pub rows: usize,
-    pub values: Vec<ArrayRef>,
+    values: Vec<&'a ColumnarValue>,
     /// Each with the type that it gives.
     lambdas: Vec<(&'a LambdaArgument, &'a Arrow)>,
 }
@@ -164,7 +169,14 @@ pub(super) struct Application<'a> {
 impl Application<'_> {
     /// The first argument, which is an array.
     pub fn lists(&self) -> Result<Lists> {
-        Lists::new(&self.values[0], self.rows)
+        match self.values[0] {
+            ColumnarValue::Array(arrays) => Lists::new(arrays, self.rows),
+            ColumnarValue::Scalar(array) => Lists::new(&array.to_array()?, self.rows),
+        }
+    }
+
+    pub fn value(&self, index: usize) -> Result<ArrayRef> {
+        Ok(self.values[index].to_array(self.rows)?)
     }
 
     /// Runs a lambda over columns of variables. If it uses the query's columns, `rows` says which row each is from.
@@ -173,13 +185,18 @@ impl Application<'_> {
         if count == 0 {
             return Ok(new_empty_array(returns));
         }
-        let getters: Vec<_> = variables.iter().map(|variable| move || Ok(Arc::clone(variable))).collect();
-        let getters: Vec<&dyn Fn() -> DataFusionResult<ArrayRef>> = getters.iter().map(|getter| getter as _).collect();
-        let result = lambda.evaluate(&getters, |captured| {
-            let rows = rows();
-            captured.iter().map(|column| pick(column, &rows).map_err(external)).collect()
-        })?;
-        Ok(result.into_array(count)?)
+        let rows = LazyCell::new(rows);
+        let chunk = |start: usize| -> Result<ArrayRef> {
+            let len = CHUNK.min(count - start);
+            let getters: Vec<_> = variables.iter().map(|variable| move || Ok(variable.slice(start, len))).collect();
+            let getters: Vec<&dyn Fn() -> DataFusionResult<ArrayRef>> = getters.iter().map(|get| get as _).collect();
+            let result = lambda.evaluate(&getters, |captured| {
+                captured.iter().map(|column| repeat(column, &rows[start..][..len]).map_err(external)).collect()
+            })?;
+            Ok(result.into_array(len)?)
+        };
+        let chunks = (0..count).step_by(CHUNK).map(chunk).collect::<Result<Vec<_>>>()?;
+        Ok(concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 }
 
@@ -196,7 +213,7 @@ impl HigherOrder {
         let mut application = Application { rows: args.number_rows, values: Vec::new(), lambdas: Vec::new() };
         for argument in args.args.iter().zip(&args.arg_fields) {
             match argument {
-                (ValueOrLambda::Value(value), _) => application.values.push(value.to_array(args.number_rows)?),
+                (ValueOrLambda::Value(value), _) => application.values.push(value),
                 (ValueOrLambda::Lambda(lambda), ValueOrLambda::Lambda(result)) => {
                     application.lambdas.push((lambda, result.data_type()));
                 }

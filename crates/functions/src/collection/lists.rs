@@ -156,7 +156,7 @@ impl Lists {
             picks.extend(range);
             Ok(())
         })?;
-        Ok((shape, pick(&self.values, &picks)?))
+        Ok((shape, repeat(&self.values, &picks)?))
     }
 }
 
@@ -176,6 +176,29 @@ pub(crate) fn pick(values: &dyn Array, positions: &[usize]) -> Result<ArrayRef> 
     let valid = || BooleanBuffer::collect_bool(positions.len(), |index| positions[index] != NULL).into();
     let indices = positions.iter().map(|&position| if position == NULL { 0 } else { position as u32 });
     Ok(take(values, &UInt32Array::new(indices.collect(), positions.contains(&NULL).then(valid)), None)?)
+}
+
+/// As [`pick`], for positions that may name a large value many times, and none of which is [`NULL`].
+pub(super) fn repeat(values: &dyn Array, positions: &[usize]) -> Result<ArrayRef> {
+    if values.data_type().is_nested() || values.as_binary_opt::<i32>().is_some() {
+        check_size(positions.iter().map(|&position| elements_in(values, position..position + 1)).sum())?;
+    }
+    pick(values, positions)
+}
+
+/// How many elements these rows hold at any depth. Eight bytes of a binary value count as one.
+fn elements_in(array: &dyn Array, rows: Range<usize>) -> usize {
+    let inner = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
+    match array.data_type() {
+        Arrow::List(_) => {
+            let lists = array.as_list::<i32>();
+            rows.len() + elements_in(lists.values(), inner(lists.offsets()))
+        }
+        Arrow::Map(..) => rows.len() + elements_in(array.as_map().entries(), inner(array.as_map().offsets())),
+        Arrow::Struct(_) => array.as_struct().columns().iter().map(|column| elements_in(column, rows.clone())).sum(),
+        Arrow::Binary => rows.len() + inner(array.as_binary::<i32>().offsets()).len() / 8,
+        _ => rows.len(),
+    }
 }
 
 /// For each row, the array of the values whose positions `fill` appends.

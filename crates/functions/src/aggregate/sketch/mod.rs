@@ -1,5 +1,6 @@
 //! Aggregates that estimate from a summary of bounded size, and the functions that read such summaries.
 
+mod count_min;
 mod distinct;
 mod histogram;
 mod hll;
@@ -14,6 +15,7 @@ use crate::Function;
 
 pub(super) fn functions() -> Vec<Function> {
     let files = [
+        count_min::functions,
         distinct::functions,
         histogram::functions,
         hll::functions,

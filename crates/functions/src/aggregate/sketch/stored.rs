@@ -1,10 +1,10 @@
 //! What the Apache DataSketches families share: a sketch is a BINARY value, in bytes that Spark reads too.
 
 use std::fmt::Debug;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray};
 use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
 use datafusion::common::ScalarValue;
 use datasketches::hash::value::canonical_float;
@@ -145,7 +145,8 @@ impl<F: Counting> Feed<F> for Items {
             integral if integral.is_integral() => arrow::compute::cast(values, &Arrow::Int64)?,
             floating if floating.is_floating() => arrow::compute::cast(values, &Arrow::Float64)?,
             DataType::Array(_) => element_bytes(values)?,
-            text => arrow::compute::cast(&key_array(values, text)?, &Arrow::Binary)?,
+            DataType::CollatedString(_) => collation_keys(values, &self.0)?,
+            _ => arrow::compute::cast(values, &Arrow::Binary)?,
         };
         Ok(move |state: &mut Partial<F::Sketch>, row: usize| {
             let sketch = state.open(family, None)?;
@@ -161,6 +162,15 @@ impl<F: Counting> Feed<F> for Items {
     }
 }
 
+/// A string that its collation takes for the empty one has an empty key.
+fn collation_keys(strings: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
+    let (keys, empty) =
+        (key_array(strings, data_type)?, key_array(&ScalarValue::new_utf8view("").to_array()?, data_type)?);
+    let empty = empty.as_binary::<i32>().value(0);
+    let keys = keys.as_binary::<i32>().iter().map(|key| key.map(|key| if key == empty { &[] } else { key }));
+    Ok(Arc::new(keys.collect::<BinaryArray>()))
+}
+
 /// Arrays of integers as their little-endian bytes. A NULL element counts as 0.
 fn element_bytes(arrays: &ArrayRef) -> Result<ArrayRef> {
     let arrays = Lists::new(arrays, arrays.len())?;
@@ -168,10 +178,9 @@ fn element_bytes(arrays: &ArrayRef) -> Result<ArrayRef> {
     let elements = arrow::compute::cast(&arrays.values, &Arrow::Int64)?;
     let elements: Vec<_> =
         elements.as_primitive::<Int64Type>().iter().map(|value| value.unwrap_or(0).to_le_bytes()).collect();
-    let bytes = |range: std::ops::Range<usize>| {
-        elements[range].iter().flat_map(|bytes| &bytes[..width]).copied().collect::<Vec<_>>()
-    };
-    Ok(Arc::new(arrays.ranges().map(|row| row.map(bytes)).collect::<arrow::array::BinaryArray>()))
+    let bytes =
+        |range: Range<usize>| elements[range].iter().flat_map(|bytes| &bytes[..width]).copied().collect::<Vec<_>>();
+    Ok(Arc::new(arrays.ranges().map(|row| row.map(bytes)).collect::<BinaryArray>()))
 }
 
 impl Call<'_> {
