@@ -9,8 +9,17 @@ use super::time_is_unsupported;
 use super::zone::{date_of, to_local};
 use crate::{Context, Function, Typed};
 
+const TIME_FUNCTIONS: [(&str, std::ops::RangeInclusive<usize>, &str); 6] = [
+    ("current_time", 0..=1, "[precision]"),
+    ("make_time", 3..=3, "hour, minute, second"),
+    ("time_diff", 3..=3, "unit, start, end"),
+    ("time_trunc", 2..=2, "unit, time"),
+    ("to_time", 1..=2, "str[, pattern]"),
+    ("try_to_time", 1..=2, "str[, pattern]"),
+];
+
 pub(super) fn functions() -> Vec<Function> {
-    vec![
+    let mut rows = vec![
         Function::scalar("current_date", 0..=0, |call| {
             let today = ScalarValue::Date32(Some(date_of(call.context.now, call.context.zone)));
             Ok(Typed::literal(today, DataType::Date).with_label("current_date()"))
@@ -32,10 +41,12 @@ pub(super) fn functions() -> Vec<Function> {
             Ok(Typed::string(zone_id(call.context)).with_label(call.label()))
         })
         .doc("", "The session's time zone."),
-        Function::scalar("current_time", 0..=usize::MAX, |_| Err(time_is_unsupported()))
-            .aliases(&["make_time", "to_time", "try_to_time", "time_diff", "time_trunc"])
-            .doc("...", "Refused, as in Spark 4.1: the TIME type is turned off."),
-    ]
+    ];
+    rows.extend(TIME_FUNCTIONS.map(|(name, arity, usage)| {
+        Function::scalar(name, arity, |_| Err(time_is_unsupported()))
+            .doc(usage, "Refused, as in Spark 4.1: the TIME type is turned off.")
+    }));
+    rows
 }
 
 /// Java keeps the prefix of an offset such as `GMT+8`.

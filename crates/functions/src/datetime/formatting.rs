@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use firesteel_common::DataType::{self, Date, Long, Timestamp, TimestampNtz};
-use firesteel_common::{Result, error};
+use firesteel_common::{Error, Result, error};
 
 use super::calendar::MICROS_PER_SECOND;
 use super::default_timestamp_type;
@@ -25,7 +25,6 @@ pub(super) fn functions() -> Vec<Function> {
         .kernel(|inputs| write(inputs, MICROS_PER_SECOND))
         .doc("seconds[, pattern]", "The time this many seconds after 1970-01-01 00:00 UTC, as text."),
         Function::internal("parse_timestamp", read),
-        Function::internal("parse_timestamp_by_constant", read).fails(Fails::InAnsiMode),
         Function::internal("whole_seconds", |inputs| {
             inputs.map(|(micros,): (i64,)| Ok(Some(micros / MICROS_PER_SECOND)))
         })
@@ -53,8 +52,14 @@ fn write(inputs: &Inputs<'_>, micros_per_unit: i64) -> Result<ArrayRef> {
 }
 
 fn read(inputs: &Inputs<'_>) -> Result<ArrayRef> {
-    let mut patterns = Compiled::new(inputs, Pattern::for_parsing);
     let has_zone = inputs.options.returns == Timestamp;
+    let mut patterns = Compiled::new(inputs, |pattern: &str| match Pattern::for_parsing(pattern) {
+        // Spark 2 had no TIMESTAMP_NTZ to be inconsistent with.
+        Err(error) if !has_zone && error.class().ends_with("PATTERN_RECOGNITION") => {
+            Err(Error::new("INVALID_DATETIME_PATTERN.WITH_SUGGESTION", error.message()))
+        }
+        other => other,
+    });
     inputs.map(|(text, pattern): (&str, &str)| {
         let compiled = patterns.get(pattern)?;
         match if has_zone {
@@ -63,6 +68,7 @@ fn read(inputs: &Inputs<'_>) -> Result<ArrayRef> {
             compiled.parse_timestamp_ntz(text)
         } {
             Some(micros) => Ok(Some(micros)),
+            None if compiled.parse_date(text).is_some() => Err(super::out_of_range()),
             None => inputs.fail(|| {
                 error!(
                     "CANNOT_PARSE_TIMESTAMP",
@@ -109,7 +115,5 @@ fn by_pattern(mut call: Call<'_>, to: &DataType, context: &Context) -> Result<Ty
         text if text.is_string() || *text == DataType::Null => call.expect_at(0, &DataType::String)?,
         _ => return Err(call.wrong_type(0, "a string, a date or a timestamp")),
     }
-    let pattern = call.args[1].constant().ok().flatten();
-    let valid = pattern.is_some_and(|pattern| Pattern::for_parsing(&pattern.to_string()).is_ok());
-    context.run(if valid { "parse_timestamp_by_constant" } else { "parse_timestamp" }, call.args, to.clone())
+    context.run("parse_timestamp", call.args, to.clone())
 }

@@ -207,7 +207,7 @@ impl From<IntervalMonthDayNano> for Parts {
     }
 }
 
-pub(super) fn too_long(text: &str) -> Error {
+fn too_long(text: &str) -> Error {
     error!("INVALID_INTERVAL_FORMAT.ARITHMETIC_EXCEPTION", "The interval '{text}' is too long.")
 }
 

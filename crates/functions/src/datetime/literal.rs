@@ -80,7 +80,7 @@ fn from_parts(text: &str, parts: Parts, units: &[IntervalUnit]) -> Result<Typed>
         );
     }
     let micros = i128::from(parts.days) * i128::from(MICROS_PER_DAY) + i128::from(parts.micros);
-    Ok(day_time(micros.try_into().map_err(|_| interval::too_long(text))?, first, last))
+    Ok(day_time(micros.try_into().map_err(|_| super::interval_math::overflow())?, first, last))
 }
 
 fn year_month(months: i32, first: IntervalUnit, last: IntervalUnit) -> Typed {

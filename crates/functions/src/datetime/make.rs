@@ -96,7 +96,7 @@ fn timestamp_row(name: &'static str, target: fn(&Context) -> DataType) -> Functi
         _ => (2, 6),
     };
     Function::scalar(name, least..=most, move |call| {
-        let returns = target(call.context);
+        let returns = if call.args.len() == 3 { Timestamp } else { target(call.context) };
         let context = call.context.with_mode(if name == plain { call.context.mode } else { Mode::Try });
         let (kernel, types) = match call.args.len() {
             6.. => ("timestamp_of_fields", vec![Int, Int, Int, Int, Int, CLOCK_SECONDS, DataType::String]),
@@ -105,6 +105,10 @@ fn timestamp_row(name: &'static str, target: fn(&Context) -> DataType) -> Functi
             }
             count => bail!("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "`{name}` cannot take {count} arguments."),
         };
+        let differs = |(arg, to): (&Typed, &DataType)| ![to, &DataType::Null].contains(&&arg.data_type);
+        if let Some(index) = call.args.iter().zip(&types).take(2).position(differs).filter(|_| call.args.len() < 6) {
+            return Err(call.wrong_type(index, &types[index].sql()));
+        }
         let label = timestamp_label(&call);
         let mut args = call.expect(&types)?.args;
         if args.len() == 1 {

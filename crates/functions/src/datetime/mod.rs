@@ -83,5 +83,5 @@ fn zone_by_id(id: &str) -> Result<Zone> {
 }
 
 fn out_of_range() -> Error {
-    error!("DATETIME_OVERFLOW", "The result is outside the range of its date, timestamp or interval type.")
+    error!("ARITHMETIC_OVERFLOW", "The result is outside the range of its date, timestamp or interval type.")
 }

@@ -99,7 +99,9 @@ fn add_units(inputs: &Inputs<'_>) -> Result<ArrayRef> {
             Unit::Days(size) => times(size).and_then(|days| add_days(start, days, zone)),
             Unit::Micros(size) => quantity.checked_mul(size).and_then(|micros| add_micros(start, micros, 1, zone)),
         };
-        or_fail(inputs, moved, out_of_range)
+        or_fail(inputs, moved, || {
+            error!("DATETIME_OVERFLOW", "Adding {quantity} {unit} leaves the range of timestamps.")
+        })
     })
 }
 

@@ -44,7 +44,12 @@ fn mask(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let replacement = |index| inputs.constant(index).and_then(|value| value.try_as_str()??.chars().next());
     let replacements = [1, 2, 3, 4].map(replacement);
     inputs.map_text(|(text,): (&str,), out| {
-        out.extend(text.chars().map(|character| replacements[category(character)].unwrap_or(character)));
+        for character in text.chars() {
+            match replacements[category(character)] {
+                Some(mask) => out.extend(std::iter::repeat_n(mask, character.len_utf16())),
+                None => out.push(character),
+            }
+        }
         Ok(Some(()))
     })
 }
@@ -54,7 +59,8 @@ fn category(character: char) -> usize {
         'A'..='Z' => 0,
         'a'..='z' => 1,
         '0'..='9' => 2,
-        _ if character.is_ascii() => 3,
+        // Spark sees a character beyond U+FFFF as two that are no letters.
+        '\0'..='\x7f' | '\u{10000}'.. => 3,
         _ => CATEGORIES.matches(character.encode_utf8(&mut [0; 4])).iter().next().unwrap_or(3),
     }
 }

@@ -18,6 +18,7 @@ mod output;
 mod pad;
 mod printf;
 pub mod regex;
+mod sentences;
 mod substring;
 mod trim;
 mod url;
@@ -45,6 +46,7 @@ const FILES: &[fn() -> Vec<Function>] = &[
     pad::functions,
     printf::functions,
     regex::functions,
+    sentences::functions,
     substring::functions,
     trim::functions,
     url::functions,
@@ -107,4 +109,15 @@ fn offset(text: &str, count: usize) -> usize {
         Some(start) if start.is_ascii() => count,
         Some(_) => text.char_indices().nth(count).map_or(text.len(), |(offset, _)| offset),
     }
+}
+
+/// As [`offset`], counting as Java does: a character beyond U+FFFF is two.
+fn utf16_offset(text: &str, units: usize) -> usize {
+    let mut seen = 0;
+    let mut reached = text.char_indices().skip_while(|(_, c)| {
+        let before = seen;
+        seen += c.len_utf16();
+        before < units
+    });
+    reached.next().map_or(text.len(), |(offset, _)| offset)
 }

@@ -201,6 +201,7 @@ impl Picture {
 
     /// The unscaled value.
     fn read(&self, mut text: &str) -> Option<i128> {
+        text.contains(|c: char| c.is_ascii_digit()).then_some(())?;
         let (mut value, mut decimals) = (0_i128, 0);
         let (mut negative, mut open, mut closed) = (false, false, false);
         for token in &self.tokens {

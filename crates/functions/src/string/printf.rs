@@ -7,7 +7,7 @@ use firesteel_common::{DataType, Error, Result, bail, error};
 
 use super::format_number::write_grouped;
 use super::output::Generated;
-use super::{expect_text, length, offset};
+use super::{expect_text, utf16_offset};
 use crate::cast::text::{Style, ValueWriter};
 use crate::kernel::Compiled;
 use crate::{Call, Function, Inputs, Typed};
@@ -116,13 +116,13 @@ impl Directive {
         if self.conversion.is_uppercase() {
             text = text.to_uppercase();
         }
-        let padding = " ".repeat(self.width.saturating_sub(length(&text)));
+        let padding = " ".repeat(self.width.saturating_sub(text.encode_utf16().count()));
         out.extend(if self.has('-') { [text, padding] } else { [padding, text] });
         Ok(())
     }
 
     fn convert(&self, value: &Value<'_>, row: usize) -> Result<String> {
-        let cut = |text: &str| text[..offset(text, self.precision.unwrap_or(usize::MAX))].to_owned();
+        let cut = |text: &str| text[..utf16_offset(text, self.precision.unwrap_or(usize::MAX))].to_owned();
         let is_null = value.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
         let whole = |numbers: &ArrayRef| numbers.as_primitive::<Int64Type>().value(row);
         Ok(match (self.conversion.to_ascii_lowercase(), &value.number) {

@@ -28,7 +28,11 @@ impl Parser<'_> {
                 "." => ExprKind::Field { base, name: self.identifier()? },
                 "::" => ExprKind::Cast { value: base, to: self.data_type()?, is_try: false },
                 ":" => ExprKind::VariantPath { base, path: self.variant_path()? },
-                _ => operator("collate", vec![*base, literal(Literal::String(self.collation()?), offset)], offset).kind,
+                _ => {
+                    // The column's label shows the name as it is written.
+                    let name = Literal::String(self.name()?.last().to_owned());
+                    operator("collate", vec![*base, literal(name, offset)], offset).kind
+                }
             };
             expr = Expr { kind, offset };
         }

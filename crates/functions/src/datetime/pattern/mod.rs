@@ -178,9 +178,7 @@ impl Compiler<'_> {
             ('m', 1 | 2) => plain(Field::Minute),
             ('s', 1 | 2) => plain(Field::Second),
             ('S', 1..=9) => Item::Fraction(count),
-            ('B', 1 | 4 | 5) | ('v', 1 | 4) => {
-                return Err(Error::unsupported(format_args!("the datetime pattern letter '{letter}'")));
-            }
+            ('v', 1 | 4) => return Err(Error::unsupported("the datetime pattern letter 'v': use VV")),
             _ => Item::Zone(ZoneStyle::of(letter, count).ok_or_else(|| self.invalid(letter, count))?),
         })
     }

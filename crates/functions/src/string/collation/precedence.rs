@@ -104,6 +104,9 @@ pub(crate) fn unify(call: &mut Call<'_>) -> Result<()> {
     }
     let strings: Vec<_> = call.args.iter().map(string_type).collect();
     let common = strongest(&call.args, &strings)?;
+    if name == "split_part" && common == DataType::CollatedString(INDETERMINATE.into()) {
+        bail!("INDETERMINATE_COLLATION", "The strings have different collations. Choose one with COLLATE.");
+    }
     if !COMBINING.contains(&name) {
         Collation::of(&common)?;
     }
@@ -114,7 +117,7 @@ pub(crate) fn unify(call: &mut Call<'_>) -> Result<()> {
             "`{name}` cannot search under {collation}. Use _CI_AI or no _AI."
         );
     }
-    for (arg, own) in call.args.iter_mut().zip(&strings) {
+    for (arg, own) in call.args.iter_mut().zip(&strings).filter(|_| name != "btrim") {
         if matches!(arg.expr, Expr::Literal(..)) && *own == Some(DataType::String) && arg.data_type.is_string() {
             arg.label = format!("'{}' collate {collation}", arg.label);
         }

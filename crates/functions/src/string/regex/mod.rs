@@ -11,7 +11,7 @@ use firesteel_common::{Result, bail, error};
 
 use super::collation::ignores_case;
 use super::output::{check_size, map_lists, map_parts};
-use super::{resolve, row};
+use super::{resolve, row, utf16_offset};
 use crate::kernel::Compiled;
 use crate::{Call, Function, Inputs, Typed};
 
@@ -163,16 +163,6 @@ fn replace(inputs: &Inputs<'_>) -> Result<ArrayRef> {
         out.push_str(&text[start..]);
         Ok(Some(()))
     })
-}
-
-fn utf16_offset(text: &str, units: usize) -> usize {
-    let mut seen = 0;
-    let mut reached = text.char_indices().skip_while(|(_, c)| {
-        let before = seen;
-        seen += c.len_utf16();
-        before < units
-    });
-    reached.next().map_or(text.len(), |(offset, _)| offset)
 }
 
 /// Appends a replacement in which `$1` and `${name}` are groups, and a backslash quotes the next character.
