@@ -184,7 +184,8 @@ fn resolve_zip_with(lambdas: &mut Lambdas<'_>) -> Result<Typed> {
 fn resolve_map_zip_with(lambdas: &mut Lambdas<'_>) -> Result<Typed> {
     let call = &mut lambdas.call;
     let ((left_key, left), (right_key, right)) = (call.map_at(0)?, call.map_at(1)?);
-    let Some(key) = coercion::wider_type([&left_key, &right_key], call.context) else {
+    let keeps_keys = |key: &DataType| !cast::may_give_null(&left_key, key) && !cast::may_give_null(&right_key, key);
+    let Some(key) = coercion::wider_type([&left_key, &right_key], call.context).filter(keeps_keys) else {
         bail!(
             "DATATYPE_MISMATCH.MAP_ZIP_WITH_DIFF_TYPES",
             "`map_zip_with` cannot match keys of {} to keys of {}. Cast them to one type.",
