@@ -11,7 +11,7 @@ use firesteel_syntax::ast::{self, ExprKind, InsertTarget, QueryBody, Source};
 use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
-use crate::command::storage::directory;
+use crate::command::storage::storage_of;
 use crate::relation::{Attribute, Relation};
 use crate::scope::Env;
 
@@ -29,7 +29,7 @@ impl Analyzer<'_> {
             InsertTarget::Directory { path, format, .. } => {
                 let source = self.relation(&insert.query, env)?.into_query()?;
                 self.check_distinct(source.columns.iter().map(|column| &column.name))?;
-                Ok(Write { target: WriteTarget::Directory(directory(format, path.as_ref())?), source })
+                Ok(Write { target: WriteTarget::Directory(storage_of(format, path.as_ref())?), source })
             }
         }
     }

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use firesteel_catalog::{Catalog, SqliteCatalog, Table};
+use firesteel_catalog::{Catalog, GLOBAL_TEMP, SqliteCatalog, Table};
 use firesteel_common::{Result, Settings};
 use firesteel_exec::sharing::Resources;
 use firesteel_tables::warehouse::Warehouse;
@@ -20,9 +20,6 @@ pub use operation::{Operation, Options, Progress, State};
 use parking_lot::RwLock;
 pub use session::{Session, set_key};
 use tokio_util::task::TaskTracker;
-
-/// The database of global temporary views.
-const GLOBAL_TEMP: &str = "global_temp";
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 

@@ -119,8 +119,13 @@ impl Analyzer<'_> {
                 table.name
             );
         }
+        let buckets = table.storage().and_then(|storage| storage.buckets.as_ref());
+        let is_bucketed = buckets.is_some_and(|buckets| buckets.columns.contains(&table.columns[position].field.name));
         let Column { field, default, .. } = &mut table.columns[position];
         match change {
+            AlterColumn::Type(to) if is_bucketed && *to != field.data_type => {
+                bail!("CANNOT_ALTER_COLLATION_BUCKET_COLUMN", "The buckets follow {name}, so its type cannot change.")
+            }
             AlterColumn::Type(to) if uncollated(to) == uncollated(&field.data_type) => field.data_type = to.clone(),
             AlterColumn::Type(to) => {
                 let (from, to) = (field.data_type.sql(), to.sql());

@@ -65,7 +65,10 @@ impl Analyzer<'_> {
                     | DataType::Int
                     | DataType::YearMonthInterval(..)
                     | DataType::DayTimeInterval(..) => text,
+                    DataType::Byte => text + "Y",
+                    DataType::Short => text + "S",
                     DataType::Long => text + "L",
+                    DataType::Double if text.ends_with(|c: char| c.is_ascii_digit()) => text + "D",
                     DataType::String => self.string_text(&text),
                     DataType::Date => format!("DATE '{text}'"),
                     _ => cast_of(self.string_text(&text)),

@@ -92,8 +92,8 @@ impl Analyzer<'_> {
             ast::Describe::Function { name, extended } => self.describe_function(name, *extended)?,
             ast::Describe::Table { name, extended, column: Some(column), .. } => {
                 let table = self.described(name)?;
-                let column = table.columns[self.column_position(&table, column)?].field.clone();
-                Show::Column { table, column, extended: *extended }
+                let position = self.column_position(&table, column)?;
+                Show::Column { table, position, written: column.last().to_owned(), extended: *extended }
             }
             ast::Describe::Table { name, extended, partition, json, .. } => {
                 let table = self.described(name)?;

@@ -5,7 +5,8 @@ use firesteel_common::{Error, Result, bail, same_name};
 use firesteel_syntax::ast;
 
 /// Storage with no partitions or buckets. It is external if `location`, or the option `path`, gives it a place.
-pub(super) fn storage_of(clauses: &ast::FormatClauses, location: Option<&String>) -> Result<Storage> {
+/// Where the clauses name no format, it is Hive text.
+pub(crate) fn storage_of(clauses: &ast::FormatClauses, location: Option<&String>) -> Result<Storage> {
     let mut options = Properties::from_iter(clauses.options.iter().cloned());
     let mut take = |wanted: &str| {
         let key = options.keys().find(|key| same_name(key, wanted)).cloned()?;
@@ -20,19 +21,10 @@ pub(super) fn storage_of(clauses: &ast::FormatClauses, location: Option<&String>
             (take("fileFormat").map_or(Ok(Format::HiveText), |name| hive_format(&name))?, true)
         }
         Some(provider) => (provider_format(provider)?, false),
-        None if clauses.stored_as.is_none() && clauses.serde.is_none() && !clauses.delimited => {
-            (Format::Parquet, false)
-        }
         None => (stored_format(clauses)?, true),
     };
     let location = self::location(location.or(path.as_ref()))?;
     Ok(Storage { external: !location.is_empty(), location, format, hive, options, partition_columns: 0, buckets: None })
-}
-
-/// The target of INSERT OVERWRITE DIRECTORY, which is Hive text unless the statement says otherwise.
-pub(crate) fn directory(clauses: &ast::FormatClauses, path: Option<&String>) -> Result<Storage> {
-    let delimited = clauses.delimited || *clauses == ast::FormatClauses::default();
-    storage_of(&ast::FormatClauses { delimited, ..clauses.clone() }, path)
 }
 
 /// Empty where none is given, so an empty one must not be.
@@ -89,7 +81,10 @@ pub(super) fn table_properties(pairs: &ast::Pairs) -> Result<Properties> {
 }
 
 pub(super) fn check_table_key(key: &str) -> Result<()> {
-    if matches!(key, "provider" | "location" | "owner" | "external" | "collation") || key.starts_with("spark.sql.") {
+    // Hive's `EXTERNAL` would seem to protect a table's files from DROP TABLE, and would not.
+    if matches!(key, "provider" | "location" | "owner" | "external" | "EXTERNAL" | "collation")
+        || key.starts_with("spark.sql.")
+    {
         bail!("UNSUPPORTED_FEATURE.SET_TABLE_PROPERTY", "The property {key} is reserved. Remove it.");
     }
     Ok(())

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use firesteel_catalog::{Body, Buckets, COLLATION, Column, PROVIDER, Storage, Table};
-use firesteel_common::{DataType, Field, Result, TableName, bail, error};
+use firesteel_common::settings::files;
+use firesteel_common::{DataType, Error, Field, Result, TableName, bail, error};
 use firesteel_functions::{Typed, cast};
 use firesteel_plan::command::Command;
 use firesteel_plan::{Query, Statement, Write, WriteTarget};
 use firesteel_syntax::ast::{self, Existing};
 
 use super::storage::{storage_of, table_properties};
+use crate::Need;
 use crate::analyzer::Analyzer;
 
 const MAX_BUCKETS: u32 = 100_000;
@@ -21,8 +23,10 @@ impl Analyzer<'_> {
         let (name, clauses) = (self.table_name(&create.name)?, &create.clauses);
         let if_not_exists = create.existing == Existing::Keep;
         let replace = matches!(create.existing, Existing::Replace | Existing::MustReplace);
-        self.check_replaced(&name, create.existing)?;
-        let storage = storage_of(&clauses.format, clauses.location.as_ref())?;
+        if replace {
+            self.check_replaced(&name, create.existing)?;
+        }
+        let storage = storage_of(&self.or_default_format(&clauses.format), clauses.location.as_ref())?;
         if create.external && !storage.external {
             bail!("INVALID_STATEMENT_OR_CLAUSE", "An EXTERNAL table needs a LOCATION.");
         }
@@ -50,10 +54,22 @@ impl Analyzer<'_> {
         })
     }
 
+    fn or_default_format(&self, written: &ast::FormatClauses) -> ast::FormatClauses {
+        let is_given =
+            written.using.is_some() || written.stored_as.is_some() || written.serde.is_some() || written.delimited;
+        match self.context.settings.get(&files::HIVE_BY_DEFAULT) {
+            _ if is_given => written.clone(),
+            true => ast::FormatClauses { delimited: true, ..written.clone() },
+            false => {
+                ast::FormatClauses { using: Some(self.context.settings.get(&files::DEFAULT_SOURCE)), ..written.clone() }
+            }
+        }
+    }
+
     fn check_replaced(&self, name: &TableName, existing: Existing) -> Result<()> {
         match (existing, self.catalog_table(name)?) {
             (Existing::MustReplace, None) => Err(firesteel_catalog::table_not_found(name)),
-            (Existing::Replace | Existing::MustReplace, Some(old)) if old.is_view() => {
+            (_, Some(old)) if old.is_view() => {
                 bail!("WRONG_COMMAND_FOR_OBJECT_TYPE", "{name} is a view, so a table cannot replace it. Drop it first.")
             }
             _ => Ok(()),
@@ -62,7 +78,7 @@ impl Analyzer<'_> {
 
     /// The table or view of this name, whatever temporary view may hide it.
     pub(super) fn catalog_table(&self, name: &TableName) -> Result<Option<Arc<Table>>> {
-        Ok(self.need(crate::Need::Table(name.clone()))?.map(|found| found.table))
+        Ok(self.need(Need::Table(name.clone()))?.map(|found| found.table))
     }
 
     /// The table with its partition columns moved to the end, and where each of its columns was in `columns`.
@@ -135,7 +151,7 @@ impl Analyzer<'_> {
     pub(super) fn default_value(&self, default: &ast::Sourced<ast::Expr>, field: &Field) -> Result<Typed> {
         let invalid = |class, reason: &str| {
             let message = format!("The DEFAULT {} of `{}` is not valid: {reason}", default.text, field.name);
-            firesteel_common::Error::new(class, message).at(default.node.offset)
+            Error::new(class, message).at(default.node.offset)
         };
         let mut analyzer = self.nested(&self.database, &self.context.settings);
         analyzer.sees_temporary = false;
@@ -154,7 +170,7 @@ impl Analyzer<'_> {
 
     pub(super) fn create_table_like(&self, create: &ast::CreateTableLike) -> Result<Command> {
         let (source, clauses) = (self.table(&create.source)?.table, &create.clauses);
-        let mut storage = storage_of(&clauses.format, clauses.location.as_ref())?;
+        let mut storage = storage_of(&self.or_default_format(&clauses.format), clauses.location.as_ref())?;
         if let Some(like) = source.storage() {
             (storage.partition_columns, storage.buckets) = (like.partition_columns, like.buckets.clone());
             if clauses.format == ast::FormatClauses::default() {

@@ -6,7 +6,8 @@ use firesteel_common::{DataType, Error, Result, bail, error, same_name};
 use firesteel_functions::{Mode, Typed, cast};
 use firesteel_plan::Query;
 use firesteel_plan::command::{Command, Variable, VariableName};
-use firesteel_syntax::ast::{self, ExprKind};
+use firesteel_syntax::ast::{self, ExprKind, QueryBody, Source};
+use firesteel_syntax::parse_expression;
 
 use super::constant::has_subquery;
 use crate::analyzer::Analyzer;
@@ -78,27 +79,42 @@ impl Analyzer<'_> {
         Ok(Command::DropVariable(variable))
     }
 
+    /// The values are a select list in which each that is computed has its variable's name. So, as in Spark, the
+    /// `b = a` of `SET VAR a = a + 1, b = a` sees the new value.
     pub(super) fn set_variables(&self, assignments: &[(ast::Name, ast::Expr)]) -> Result<Command> {
-        let (targets, variables) = self.targets(assignments.iter().map(|(name, _)| name))?;
-        let value = |(_, expr): &(_, ast::Expr), variable: &Variable| match &expr.kind {
-            ExprKind::Column(name) if same_name(&name.parts.join("."), "DEFAULT") => {
-                self.stored_expression(variable.default.as_deref().unwrap_or("NULL"))
-            }
-            _ => self.standalone(expr),
+        let item = |(name, expr): &(ast::Name, ast::Expr)| {
+            let is_computed = !matches!(expr.kind, ExprKind::Column(_));
+            ast::SelectItem { expr: expr.clone(), aliases: Vec::from_iter(is_computed.then(|| name.last().to_owned())) }
         };
-        let values = assignments
-            .iter()
-            .zip(variables)
-            .map(|(written, variable)| Ok((value(written, variable)?, &variable.data_type)));
-        Ok(Command::Assign {
-            targets,
-            values: self.assigned(Relation::one_row(), values.collect::<Result<Vec<_>>>()?)?,
-        })
+        let select = ast::Select { items: assignments.iter().map(item).collect(), ..Default::default() };
+        self.set_from_query(&assignments.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>(), &select.into())
+    }
+
+    /// `query` with each variable's default in the place of a select item that is just DEFAULT.
+    fn with_variable_defaults(&self, query: &ast::Query, variables: &[&Variable]) -> Result<ast::Query> {
+        let mut query = query.clone();
+        let QueryBody::Select(select) = &mut query.body else { return Ok(query) };
+        let values = select.from.iter_mut().flat_map(|from| match &mut from.source {
+            Source::Values(rows) => rows.as_mut_slice(),
+            _ => &mut [],
+        });
+        for (item, variable) in values.chain([&mut select.items]).flat_map(|row| row.iter_mut().zip(variables)) {
+            if matches!(&item.expr.kind, ExprKind::Column(name) if same_name(&name.parts.join("."), "DEFAULT")) {
+                item.expr = parse_expression(variable.default.as_deref().unwrap_or("NULL"), &self.context.settings)?;
+            }
+        }
+        Ok(query)
     }
 
     pub(super) fn set_from_query(&self, names: &[ast::Name], query: &ast::Query) -> Result<Command> {
         let (targets, variables) = self.targets(names)?;
-        let source = self.relation(query, Env::default())?;
+        // A column that is named DEFAULT goes first.
+        let source = match self.relation(query, Env::default()) {
+            Err(error) if error.class().starts_with("UNRESOLVED_COLUMN") => {
+                self.relation(&self.with_variable_defaults(query, &variables)?, Env::default())?
+            }
+            source => source?,
+        };
         if source.columns.len() != targets.len() {
             let (variables, columns) = (targets.len(), source.columns.len());
             bail!(

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
-use firesteel_catalog::{Body, COLLATION, GLOBAL_TEMP, Properties, SchemaMode, Table, View};
+use datafusion::logical_expr::Expr;
+use firesteel_catalog::{Body, COLLATION, GLOBAL_TEMP, Properties, SchemaMode, Table, View, table_exists};
 use firesteel_common::settings::{self, sql};
-use firesteel_common::{Error, Field, Result, TableName, bail};
+use firesteel_common::{Error, Field, Result, TableName, bail, quote_identifier};
 use firesteel_plan::Query;
 use firesteel_plan::command::Command;
 use firesteel_syntax::ast::{self, Existing, Lifetime};
+use itertools::Itertools;
 
 use super::storage::{storage_of, table_properties};
 use crate::analyzer::Analyzer;
@@ -26,9 +28,7 @@ impl Analyzer<'_> {
                 Some(old) if !old.is_view() => {
                     bail!("EXPECT_VIEW_NOT_TABLE.NO_ALTERNATIVE", "{name} is a table. Drop it first.")
                 }
-                Some(_) if !replace => {
-                    bail!("VIEW_ALREADY_EXISTS", "The view {name} exists. Add OR REPLACE, or drop it.")
-                }
+                Some(_) if !replace => return Err(table_exists(&name)),
                 _ => {}
             }
         }
@@ -36,11 +36,27 @@ impl Analyzer<'_> {
             ast::ViewBody::Query(view) => self.new_view(name, view, replace)?,
             ast::ViewBody::Files { columns, format } => {
                 let storage = storage_of(format, None)?;
+                if !storage.external && !columns.is_empty() {
+                    return Ok(Command::Create {
+                        table: Box::new(self.empty_view(name, columns)?),
+                        if_not_exists,
+                        replace,
+                    });
+                }
                 let columns = columns.iter().map(|column| self.column(column, None)).collect::<Result<_>>()?;
                 self.new_table(name, columns, Body::Files(storage))
             }
         };
         Ok(Command::Create { table: Box::new(table), if_not_exists, replace })
+    }
+
+    /// A view of files that has no path, and so no rows.
+    fn empty_view(&self, name: TableName, columns: &[ast::ColumnDefinition]) -> Result<Table> {
+        let null =
+            |field: &Field| format!("CAST(NULL AS {}) AS {}", field.data_type.sql(), quote_identifier(&field.name));
+        let text = format!("SELECT {} LIMIT 0", columns.iter().map(|column| null(&column.field)).join(", "));
+        let node = firesteel_syntax::parse_query(&text, &self.context.settings)?;
+        self.new_view(name, &bare_view(&ast::Sourced { node, text }), false)
     }
 
     fn new_view(&self, name: TableName, written: &ast::ViewQuery, replaces: bool) -> Result<Table> {
@@ -138,9 +154,8 @@ impl Analyzer<'_> {
     /// No copy is made: the table is read anew each time. That is only the same thing if it gives the same rows.
     pub(super) fn cache(&self, name: &ast::Name, query: Option<&ast::Sourced<ast::Query>>) -> Result<Command> {
         let rows = self.query(&query.map_or_else(|| ast::Query::table(name, None), |query| query.node.clone()))?;
-        let stop_if_volatile = |expr: &datafusion::logical_expr::Expr| {
-            Ok(if expr.is_volatile() { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-        };
+        let stop_if_volatile =
+            |expr: &Expr| Ok(if expr.is_volatile() { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
         if rows.plan.apply_with_subqueries(|node| node.apply_expressions(stop_if_volatile))? == TreeNodeRecursion::Stop
         {
             return Err(Error::unsupported("CACHE TABLE of random values. Keep them with CREATE TABLE ... AS SELECT"));

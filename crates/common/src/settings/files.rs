@@ -7,6 +7,10 @@ choice!(ParquetTimestamps: Micros = "TIMESTAMP_MICROS", Millis = "TIMESTAMP_MILL
 choice!(Rebase: Corrected = "CORRECTED", Legacy = "LEGACY", Exception = "EXCEPTION");
 
 settings! {
+    DEFAULT_SOURCE: String = "spark.sql.sources.default", "parquet", Session,
+        "The format of a table that is made without USING, STORED AS or ROW FORMAT.";
+    HIVE_BY_DEFAULT: bool = "spark.sql.legacy.createHiveTableByDefault", "false", Session,
+        "Such a table is a Hive text table instead, as in Spark 3.";
     WAREHOUSE: String = "spark.sql.warehouse.dir", "spark-warehouse", Server,
         "The folder that holds managed tables.";
     ALLOWED: Vec<String> = "firesteel.files.allowed", "", Server,

@@ -47,7 +47,6 @@ pub const FIXED: &[(&str, &str)] = &[
     ("spark.sql.parquet.writeLegacyFormat", "false"),
     ("spark.sql.preserveCharVarcharTypeInfo", "false"),
     ("spark.sql.readSideCharPadding", "true"),
-    ("spark.sql.sources.default", "parquet"),
     ("spark.sql.sources.partitionColumnTypeInference.enabled", "true"),
 ];
 

@@ -90,10 +90,11 @@ pub(super) fn table(table: &Table, partition: Option<Details>, extended: bool) -
     report(COLUMNS, rows)
 }
 
-pub(super) fn column(table: &Table, column: &Field, extended: bool) -> Result<Output> {
+pub(super) fn column(table: &Table, position: usize, written: &str, extended: bool) -> Result<Output> {
+    let column = &table.columns[position].field;
     let data_type = column.data_type.to_string();
     let mut rows = vec![
-        ("col_name", column.name.as_str()),
+        ("col_name", written),
         ("data_type", &data_type),
         ("comment", column.comment.as_deref().unwrap_or("NULL")),
     ];

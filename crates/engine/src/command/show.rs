@@ -50,7 +50,7 @@ pub(super) fn run(show: Show, execution: &Execution) -> Result<Output> {
                 partition.map(|values| describe::partition_details(&table, &values, execution)).transpose()?;
             if json { describe::json(&table, partition) } else { describe::table(&table, partition, extended) }
         }
-        Show::Column { table, column, extended } => describe::column(&table, &column, extended),
+        Show::Column { table, position, written, extended } => describe::column(&table, position, &written, extended),
         Show::Query(fields) => describe::fields(&fields),
         Show::Functions { database, pattern, user, system } => {
             function::list(&database, pattern.as_deref(), user, system, execution)

@@ -57,7 +57,8 @@ pub enum Show {
     },
     Column {
         table: Arc<Table>,
-        column: Field,
+        position: usize,
+        written: String,
         extended: bool,
     },
     Query(Vec<Field>),

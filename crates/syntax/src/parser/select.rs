@@ -1,5 +1,6 @@
 //! SELECT and its clauses.
 
+use firesteel_common::settings::sql::REGEX_COLUMN_NAMES;
 use firesteel_common::{Error, Result, bail};
 
 use super::Parser;
@@ -21,15 +22,14 @@ impl Query {
     /// `SELECT * FROM name WHERE filter`.
     pub fn table(name: &Name, filter: Option<Expr>) -> Self {
         let from = Relation::new(Source::Table { name: name.clone(), options: Vec::new() }, name.offset);
-        let body = QueryBody::Select(Box::new(Select { filter, ..Select::all_of(from) }));
-        Self {
-            with: None,
-            body,
-            organization: Default::default(),
-            pipes: Vec::new(),
-            fingerprint: 0,
-            offset: name.offset,
-        }
+        Select { filter, ..Select::all_of(from) }.into()
+    }
+}
+
+impl From<Select> for Query {
+    fn from(select: Select) -> Self {
+        let (offset, body) = (select.offset, QueryBody::Select(Box::new(select)));
+        Self { with: None, body, organization: Default::default(), pipes: Vec::new(), fingerprint: 0, offset }
     }
 }
 
@@ -70,12 +70,14 @@ impl Parser<'_> {
         }
         let distinct = !self.ends_operand(1) && self.choose(&[("DISTINCT", true), ("ALL", false)]) == Some(true);
         let first = self.position;
+        let outer_takes_patterns = std::mem::replace(&mut self.takes_patterns, self.settings.get(&REGEX_COLUMN_NAMES));
         let items = self.list(|parser| {
             if parser.position > first && parser.sees("FROM") && parser.is_identifier(1) && !parser.ends_operand(1) {
                 bail!("TRAILING_COMMA_IN_SELECT", "A column is missing before FROM. Add one, or remove the comma.");
             }
             parser.select_item()
         })?;
+        self.takes_patterns = outer_takes_patterns;
         Ok(Select { hints, distinct, items, offset, ..Select::default() })
     }
 
