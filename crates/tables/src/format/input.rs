@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -12,6 +13,9 @@ use object_store::ObjectMeta;
 
 use crate::warehouse::Warehouse;
 
+/// One call for all of such a file is quicker than one for each of its pages.
+const SMALL_FILE_BYTES: u64 = 64 << 10;
+
 /// Clones share one handle, which is opened at the first read: a cached footer often answers without it.
 #[derive(Clone)]
 pub struct InputFile(Arc<Shared>);
@@ -19,12 +23,17 @@ pub struct InputFile(Arc<Shared>);
 struct Shared {
     warehouse: Arc<Warehouse>,
     meta: ObjectMeta,
-    handle: OnceLock<Result<File>>,
+    content: OnceLock<Result<Content>>,
+}
+
+enum Content {
+    Open(File),
+    Whole(Bytes),
 }
 
 impl InputFile {
     pub fn new(warehouse: &Arc<Warehouse>, meta: ObjectMeta) -> Self {
-        Self(Arc::new(Shared { warehouse: Arc::clone(warehouse), meta, handle: OnceLock::new() }))
+        Self(Arc::new(Shared { warehouse: Arc::clone(warehouse), meta, content: OnceLock::new() }))
     }
 
     pub fn meta(&self) -> &ObjectMeta {
@@ -45,9 +54,10 @@ impl InputFile {
         if offset.checked_add(length).is_none_or(|end| end > self.size()) {
             return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it points past its own end"));
         }
-        let mut bytes = vec![0; length as usize];
-        self.handle()?.read_exact_at(&mut bytes, offset)?;
-        Ok(bytes.into())
+        match self.content()? {
+            Content::Open(file) => read(file, offset, length),
+            Content::Whole(bytes) => Ok(bytes.slice(offset as usize..(offset + length) as usize)),
+        }
     }
 
     /// Reads from `offset` to the end, without a buffer.
@@ -59,18 +69,29 @@ impl InputFile {
         error!("FAILED_READ_FILE.NO_HINT", "Cannot read {}: {cause}. Replace the file or remove it.", self.path())
     }
 
-    /// Puts the file's name into an error that a library gave for it. Our own errors pass unchanged.
-    pub fn blame(&self, error: Error) -> Error {
-        match error.class() {
+    /// Runs a step that decodes this file, and puts the file's name into what a library says of it. Libraries panic
+    /// on some damaged files, and that counts as such an error. Our own errors pass unchanged.
+    pub fn reading<T>(&self, step: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(step)).map_err(|_| self.unreadable("decoding it failed"))?;
+        outcome.map_err(|error| match error.class() {
             "INTERNAL_ERROR" | "IO_ERROR" => self.unreadable(error.message()),
             _ => error,
-        }
+        })
     }
 
-    fn handle(&self) -> io::Result<&File> {
-        let opened = self.0.handle.get_or_init(|| self.0.warehouse.open(&self.0.meta));
-        opened.as_ref().map_err(|error| io::Error::other(error.clone().boxed()))
+    fn content(&self) -> io::Result<&Content> {
+        let open = || {
+            let file = self.0.warehouse.open(&self.0.meta)?;
+            Ok(if self.size() <= SMALL_FILE_BYTES { Content::Whole(read(&file, 0, self.size())?) } else { Content::Open(file) })
+        };
+        self.0.content.get_or_init(open).as_ref().map_err(|error| io::Error::other(error.clone().boxed()))
     }
+}
+
+fn read(file: &File, offset: u64, length: u64) -> io::Result<Bytes> {
+    let mut bytes = vec![0; length as usize];
+    file.read_exact_at(&mut bytes, offset)?;
+    Ok(bytes.into())
 }
 
 pub struct InputReader {
@@ -81,7 +102,10 @@ pub struct InputReader {
 impl Read for InputReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.file.size().saturating_sub(self.offset).min(buffer.len() as u64) as usize;
-        self.file.handle()?.read_exact_at(&mut buffer[..length], self.offset)?;
+        match self.file.content()? {
+            Content::Open(file) => file.read_exact_at(&mut buffer[..length], self.offset)?,
+            Content::Whole(bytes) => bytes.get(self.offset as usize..).unwrap_or_default().read_exact(&mut buffer[..length])?,
+        }
         self.offset += length as u64;
         Ok(length)
     }

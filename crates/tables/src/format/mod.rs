@@ -50,6 +50,11 @@ pub trait FileFormat: Debug + Send + Sync {
         Ok(None)
     }
 
+    /// How many distinct values `field` has in the file's first block, where that costs little to find out.
+    fn count_distinct(&self, _file: &InputFile, _field: &Field) -> Option<usize> {
+        None
+    }
+
     fn read(&self, file: InputFile, request: &ReadRequest) -> Result<Box<dyn Rows>>;
 
     fn encoder(&self, fields: &[Field]) -> Result<Arc<dyn Encoder>>;

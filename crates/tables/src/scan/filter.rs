@@ -40,11 +40,13 @@ pub struct RowFilter {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
-    /// Comparisons of columns and literals. They cannot fail, so they may see any row, in any order.
+    /// Comparisons of columns and literals. They are so cheap that they may see rows that are out already.
     Simple,
+    /// Anything else that cannot fail.
+    Safe,
     /// Part of the dynamic filter with this number. It may be skipped.
     Dynamic(usize),
-    /// Anything else. These run last and in the order given, since one may guard the next against an error.
+    /// It may fail on a row. These run last and in the order given, since one may guard the next against an error.
     Guarded,
 }
 
@@ -72,12 +74,14 @@ struct Verdicts {
 impl RowFilter {
     pub fn new(
         schema: &SchemaRef,
-        filters: &[Arc<dyn PhysicalExpr>],
+        safe: &[Arc<dyn PhysicalExpr>],
+        fallible: &[Arc<dyn PhysicalExpr>],
         dynamic: &[Arc<dyn PhysicalExpr>],
     ) -> Result<Self> {
-        let (simple, guarded): (Vec<_>, Vec<_>) = filters.iter().partition(|filter| is_simple(filter));
+        let (simple, other): (Vec<_>, Vec<_>) = safe.iter().partition(|filter| is_simple(filter));
         let mut steps = steps_by_columns(Role::Simple, simple, schema)?;
-        for filter in guarded {
+        steps.extend(steps_by_columns(Role::Safe, other, schema)?);
+        for filter in fallible {
             steps.push(Step::new(Role::Guarded, Arc::clone(filter), schema)?);
         }
         let dynamic = dynamic.iter().map(|filter| (Arc::clone(filter), 0)).collect();

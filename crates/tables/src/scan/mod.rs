@@ -31,6 +31,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use firesteel_catalog::Table;
 use firesteel_common::{Field, Result, Settings};
 use firesteel_functions::external;
+use firesteel_functions::operator::can_fail;
 pub use infer::infer;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -99,7 +100,8 @@ impl FileTable {
         let row_limit = limit.filter(|_| demand.row_filters.is_empty());
         let groups = splits::plan(&pinned, &wanted, reading.format.as_ref(), threads, row_limit)?;
         let output = demand.output.iter().filter_map(|column| demand.columns.binary_search(column).ok()).collect_vec();
-        let source = TableSource::new(reading, &output, physical(&demand.row_filters, &schema)?);
+        let (fallible, safe): (Vec<_>, Vec<_>) = demand.row_filters.iter().cloned().partition(can_fail);
+        let source = TableSource::new(reading, &output, physical(&[&safe[..], &fallible].concat(), &schema)?, fallible.len());
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
             .with_file_groups(groups)
             .with_statistics(statistics::of_scan(&pinned, &wanted, &demand.columns))

@@ -60,8 +60,9 @@ pub struct TableSource {
     schema: TableSchema,
     /// Plain columns only.
     projection: ProjectionExprs,
-    /// Conjuncts that every row must pass.
+    /// Conjuncts that every row must pass. The last `fallible` of them may fail on a row, and so keep their order.
     filters: Vec<Arc<dyn PhysicalExpr>>,
+    fallible: usize,
     /// What joins and sorts above learn as they run. The result is right whether or not these are applied.
     dynamic_filters: Vec<Arc<dyn PhysicalExpr>>,
     batch_size: usize,
@@ -69,12 +70,13 @@ pub struct TableSource {
 }
 
 impl TableSource {
-    pub fn new(reading: Arc<Reading>, output: &[usize], filters: Vec<Arc<dyn PhysicalExpr>>) -> Self {
+    pub fn new(reading: Arc<Reading>, output: &[usize], filters: Vec<Arc<dyn PhysicalExpr>>, fallible: usize) -> Self {
         Self {
             schema: TableSchema::from(&reading.schema),
             projection: ProjectionExprs::from_indices(output, &reading.schema),
             reading,
             filters,
+            fallible,
             dynamic_filters: Vec::new(),
             batch_size: 1,
             metrics: ExecutionPlanMetricsSet::new(),
@@ -89,7 +91,8 @@ impl FileSource for TableSource {
         config: &FileScanConfig,
         _partition: usize,
     ) -> DataFusionResult<Arc<dyn FileOpener>> {
-        let filter = RowFilter::new(&self.reading.schema, &self.filters, &self.dynamic_filters).map_err(external)?;
+        let (safe, fallible) = self.filters.split_at(self.filters.len() - self.fallible);
+        let filter = RowFilter::new(&self.reading.schema, safe, fallible, &self.dynamic_filters).map_err(external)?;
         let batch_size =
             config.limit.filter(|_| self.filters.is_empty()).unwrap_or(usize::MAX).clamp(1, self.batch_size);
         Ok(Arc::new(Opener(Arc::new(Thread {
@@ -222,7 +225,7 @@ impl Thread {
     /// The rows of the next window that pass, of which there may be none. `None` at the end.
     fn next(&self, range: &mut OpenRange) -> Result<Option<RecordBatch>> {
         let State { filter, window_rows, .. } = &mut *self.state.lock();
-        let advanced = range.rows.advance(*window_rows).map_err(|error| range.file.blame(error))?;
+        let advanced = range.file.reading(|| range.rows.advance(*window_rows))?;
         let Some(length) = advanced else { return Ok(None) };
         let mut window = Window::new(&range.file, range.rows.as_mut(), &range.constants, length);
         filter.refresh()?;
@@ -243,7 +246,7 @@ impl FileOpener for Opener {
     fn open(&self, range: PartitionedFile) -> DataFusionResult<FileOpenFuture> {
         let thread = Arc::clone(&self.0);
         let file = InputFile::new(&thread.reading.warehouse, range.object_meta.clone());
-        let Some(range) = thread.open(&range, &file).map_err(|error| external(file.blame(error)))? else {
+        let Some(range) = file.reading(|| thread.open(&range, &file)).map_err(external)? else {
             return Ok(Box::pin(async {
                 tokio::task::consume_budget().await;
                 Ok(stream::empty().boxed())

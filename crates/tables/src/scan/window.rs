@@ -58,7 +58,7 @@ impl<'a> Window<'a> {
             return Ok(Values::Plain(constant.to_array_of_size(rows)?));
         }
         let values = match (self.decoded[column].take(), &selection) {
-            (None, _) => self.rows.column(column, selection.as_ref()).map_err(|error| self.file.blame(error))?,
+            (None, _) => self.file.reading(|| self.rows.column(column, selection.as_ref()))?,
             (Some((values, _)), _) if values.row_count() == rows => values,
             (Some((values, Some(earlier))), Some(now)) => {
                 let among = filter(&BooleanArray::new(now.clone(), None), &BooleanArray::new(earlier, None))?;

@@ -20,9 +20,6 @@ use crate::format::calendar::Calendar;
 use crate::format::conform::{conform, convert};
 use crate::format::{InputFile, Values};
 
-/// How many rows the library's reader decodes at once.
-const LIBRARY_BATCH_ROWS: usize = 8192;
-
 /// A column of the file, and the type that it is read as.
 #[derive(Clone)]
 pub struct Wanted {
@@ -51,16 +48,18 @@ struct Pages {
     reader: SerializedPageReader<InputFile>,
     physical: Physical,
     optional: bool,
+    /// Of the whole chunk, which no page can have more than.
+    rows: usize,
     /// In the final type.
     dictionary: Option<ArrayRef>,
 }
 
 impl ColumnReader {
-    /// No row before `first_row` will be asked for.
-    pub fn new(file: &InputFile, footer: &Footer, group: usize, first_row: usize, wanted: Wanted) -> Result<Self> {
+    /// `window` is the first that will be read.
+    pub fn new(file: &InputFile, footer: &Footer, group: usize, window: Range<usize>, wanted: Wanted) -> Result<Self> {
         let stored = footer.arrow.schema().field(wanted.position).data_type().clone();
         let metadata = &footer.row_groups()[group];
-        let chunk = metadata.columns().get(footer.first_leaves[wanted.position]).ok_or_else(damaged)?;
+        let chunk = metadata.columns().get(footer.leaves(wanted.position).start).ok_or_else(damaged)?;
         if chunk.dictionary_page_offset().unwrap_or_default().min(chunk.data_page_offset()).min(chunk.compressed_size())
             < 0
         {
@@ -71,6 +70,7 @@ impl ColumnReader {
                 reader: SerializedPageReader::new(Arc::new(file.clone()), chunk, metadata.num_rows() as usize, None)?,
                 physical: chunk.column_type(),
                 optional: chunk.column_descr().max_def_level() > 0,
+                rows: metadata.num_rows() as usize,
                 dictionary: None,
             };
             (Source::Pages(Box::new(pages)), 0)
@@ -78,9 +78,9 @@ impl ColumnReader {
             let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), footer.arrow.clone())
                 .with_row_groups(vec![group])
                 .with_projection(ProjectionMask::roots(footer.arrow.parquet_schema(), [wanted.position]))
-                .with_batch_size(LIBRARY_BATCH_ROWS)
-                .with_offset(first_row);
-            (Source::Library(reader.build()?), first_row)
+                .with_batch_size(window.len())
+                .with_offset(window.start);
+            (Source::Library(reader.build()?), window.start)
         };
         Ok(Self { source, stored, wanted, piece: Values::Plain(new_null_array(&Arrow::Null, 0)), piece_end })
     }
@@ -145,7 +145,7 @@ impl ColumnReader {
 
 impl Pages {
     fn decode(&self, page: Page) -> Option<Values> {
-        let page = DataPage::new(page, self.optional)?;
+        let page = DataPage::new(Some(page).filter(|page| page.num_values() as usize <= self.rows)?, self.optional)?;
         match page.encoding {
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY if page.value_count() > 0 => {
                 let dictionary = self.dictionary.clone()?;

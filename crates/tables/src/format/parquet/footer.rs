@@ -1,7 +1,8 @@
 //! A Parquet file's footer: its columns, its calendar and the bounds of its row groups.
 
 use std::io::BufReader;
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::UInt64Array;
 use arrow::datatypes::{DataType as Arrow, FieldRef, Schema, TimeUnit};
@@ -15,7 +16,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{SortOrder, Type as Physical};
 use parquet::file::metadata::{ParquetMetaDataReader, RowGroupMetaData};
-use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::reader::{ChunkReader, Length, SerializedPageReader};
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::format::calendar::Calendar;
@@ -28,11 +29,16 @@ pub const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// Enough for a page's header, which is all that is read through a stream.
 const HEADER_BYTES: usize = 256;
 
+/// A dictionary larger than this is slow to read, and may have been given up before the end of its chunk.
+const SMALL_DICTIONARY_BYTES: i64 = 128 << 10;
+
 pub struct Footer {
     pub arrow: ArrowReaderMetadata,
     /// For each column of the file, the first of its leaves.
-    pub first_leaves: Vec<usize>,
+    first_leaves: Vec<usize>,
     names: ColumnNames,
+    /// For each column of the file, once it has been looked up.
+    first_dictionary_sizes: Vec<OnceLock<Option<usize>>>,
 }
 
 impl CachedFooter for Footer {
@@ -53,6 +59,7 @@ impl CachedFooter for Footer {
         Ok(Self {
             names: ColumnNames::new(decoded.fields().iter().map(|field| field.name().as_str())),
             arrow: ArrowReaderMetadata::try_new(Arc::clone(&metadata), ArrowReaderOptions::new().with_schema(decoded))?,
+            first_dictionary_sizes: vec![OnceLock::new(); first_leaves.len()],
             first_leaves,
         })
     }
@@ -67,6 +74,12 @@ impl Footer {
         self.arrow.metadata().row_groups()
     }
 
+    /// The chunks of a row group that hold the file's column at `position`.
+    pub fn leaves(&self, position: usize) -> Range<usize> {
+        let end = self.first_leaves.get(position + 1).copied().unwrap_or(self.arrow.parquet_schema().num_columns());
+        self.first_leaves[position]..end
+    }
+
     /// The position of the file's column that holds `field`, if it has one. Fails if its type does not fit.
     pub fn find(&self, file: &InputFile, field: &Field) -> Result<Option<usize>> {
         let position = self.names.find(file, &field.name)?;
@@ -76,6 +89,18 @@ impl Footer {
             }
             _ => Ok(position),
         }
+    }
+
+    /// The number of entries in the first row group's dictionary for `field`, if it has a small one.
+    pub fn first_dictionary_size(&self, file: &InputFile, field: &Field) -> Option<usize> {
+        let position = self.find(file, field).ok()??;
+        *self.first_dictionary_sizes[position].get_or_init(|| {
+            let chunk = self.row_groups().first()?.columns().get(self.first_leaves[position])?;
+            let bytes = chunk.data_page_offset().checked_sub(chunk.dictionary_page_offset()?)?;
+            let pages = (bytes <= SMALL_DICTIONARY_BYTES).then(|| SerializedPageReader::new(file.clone().into(), chunk, 0, None));
+            let first = pages?.ok()?.next()?.ok()?;
+            first.is_dictionary_page().then_some(first.num_values() as usize)
+        })
     }
 
     pub fn spark_schema(&self) -> Option<Vec<Field>> {

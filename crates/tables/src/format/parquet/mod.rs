@@ -88,6 +88,10 @@ impl FileFormat for Parquet {
         footer.summarize(file, columns.iter().map(|&column| &fields[column]), &footer.calendar(self.calendar)).map(Some)
     }
 
+    fn count_distinct(&self, file: &InputFile, field: &Field) -> Option<usize> {
+        Footer::of(file).ok()?.first_dictionary_size(file, field)
+    }
+
     fn read(&self, file: InputFile, request: &ReadRequest) -> Result<Box<dyn Rows>> {
         Ok(Box::new(read::RowGroups::new(file, request, self.calendar)?))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use firesteel_common::{Error, Result};
 use itertools::Itertools;
-use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::column::{ColumnReader, Wanted};
 use super::footer::Footer;
@@ -16,6 +16,9 @@ use crate::format::{InputFile, ReadRequest, Rows, Values};
 
 /// Several readers share a row group larger than this, although each then decodes its dictionaries.
 const SHARED_GROUP_BYTES: u64 = 32 << 20;
+
+/// Wide rows make a window shorter, so that it holds no more than about this.
+const WINDOW_BYTES: i64 = 16 << 20;
 
 pub struct RowGroups {
     file: InputFile,
@@ -28,6 +31,7 @@ pub struct RowGroups {
     window: Range<usize>,
     /// Where reading stops in this row group.
     end: usize,
+    max_window_rows: usize,
     /// Each is made when a row of its column is first needed.
     readers: Vec<Option<ColumnReader>>,
 }
@@ -46,7 +50,15 @@ impl RowGroups {
         ahead.retain(|(group, rows)| {
             !rows.is_empty() && request.blocks.is_none_or(|keep| keep.get(*group) != Some(&false))
         });
-        Ok(Self { file, footer, wanted, ahead: ahead.into_iter(), group: 0, window: 0..0, end: 0, readers: Vec::new() })
+        Ok(Self { file, footer, wanted, ahead: ahead.into_iter(), group: 0, window: 0..0, end: 0, max_window_rows: 0, readers: Vec::new() })
+    }
+
+    fn rows_that_fit(&self) -> usize {
+        let group = &self.footer.row_groups()[self.group];
+        let chunks = self.wanted.iter().flatten().flat_map(|wanted| &group.columns()[self.footer.leaves(wanted.position)]);
+        let decoded = |chunk: &ColumnChunkMetaData| chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8));
+        let row_bytes = chunks.map(decoded).fold(0, i64::saturating_add) / group.num_rows().max(1);
+        (WINDOW_BYTES / row_bytes.max(1)).max(1) as usize
     }
 }
 
@@ -76,9 +88,10 @@ impl Rows for RowGroups {
         if start == self.end {
             let Some((group, range)) = self.ahead.next() else { return Ok(None) };
             (self.group, start, self.end) = (group, range.start, range.end);
+            self.max_window_rows = self.rows_that_fit();
             self.readers = self.wanted.iter().map(|_| None).collect();
         }
-        self.window = start..self.end.min(start + rows);
+        self.window = start..self.end.min(start + rows.min(self.max_window_rows));
         Ok(Some(self.window.len()))
     }
 
@@ -90,7 +103,7 @@ impl Rows for RowGroups {
         let reader = match (&mut self.readers[column], &self.wanted[column]) {
             (Some(reader), _) => reader,
             (slot, Some(wanted)) => {
-                slot.insert(ColumnReader::new(&self.file, &self.footer, self.group, self.window.start, wanted.clone())?)
+                slot.insert(ColumnReader::new(&self.file, &self.footer, self.group, self.window.clone(), wanted.clone())?)
             }
             (_, None) => return Err(Error::internal("a column that the file lacks was read")),
         };
