@@ -170,8 +170,12 @@ impl Execution {
         Ok(Found { source, table })
     }
 
+    pub fn planner(&self) -> Result<Planner> {
+        Ok(Planner::new(&self.settings()?, self.share.threads(), self.share.runtime()))
+    }
+
     pub async fn prepare(&self, query: Query) -> Result<Prepared> {
-        let planner = Planner::new(&self.settings()?, self.share.threads(), self.share.runtime());
+        let planner = self.planner()?;
         let logical = planner.optimize(query.plan)?;
         self.share.blocking(|| scan::pin(&logical.scans()?))?;
         let plan = planner.physical(logical).await?;

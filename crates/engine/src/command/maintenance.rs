@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use firesteel_catalog::Table;
-use firesteel_common::{Error, Result};
+use firesteel_common::Result;
 use firesteel_plan::command::Maintenance;
 
-use super::statistics;
+use super::{optimize, statistics};
 use crate::execution::Execution;
 
 pub(super) async fn run(table: Arc<Table>, task: Maintenance, execution: &Execution) -> Result<()> {
@@ -39,6 +39,6 @@ pub(super) async fn run(table: Arc<Table>, task: Maintenance, execution: &Execut
         Maintenance::Analyze { count_rows, columns, .. } => {
             statistics::of_table(&table, count_rows, &columns, execution).await
         }
-        Maintenance::Optimize(_) => Err(Error::unsupported("OPTIMIZE")),
+        Maintenance::Optimize(selection) => optimize::run(table, selection, execution).await,
     }
 }

@@ -5,6 +5,7 @@ mod describe;
 mod details;
 mod function;
 mod maintenance;
+mod optimize;
 mod report;
 pub(crate) mod script;
 mod setting;

@@ -5,14 +5,15 @@ mod infer;
 mod partitions;
 mod pin;
 mod pruning;
+mod small_files;
 mod source;
 mod splits;
 mod statistics;
 mod window;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
@@ -37,6 +38,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use pin::Pinned;
 pub use pin::pin;
+pub use small_files::limit_to_small_files;
 use source::{Origin, Reading, TableSource};
 
 use crate::format::{self, FileFormat};
@@ -50,6 +52,8 @@ pub struct FileTable {
     schema: SchemaRef,
     /// For a column's position, its value in the files that were written before it was added. Otherwise that is NULL.
     existing_defaults: Vec<(usize, ScalarValue)>,
+    /// Once set, no other file is read.
+    only_files: OnceLock<HashSet<object_store::path::Path>>,
     pinned: Mutex<Option<Arc<Pinned>>>,
 }
 
@@ -57,7 +61,15 @@ impl FileTable {
     pub fn new(warehouse: Arc<Warehouse>, table: Arc<Table>, settings: &Settings) -> Self {
         let schema = Arc::new(Schema::new(table.columns.iter().map(|column| column.field.to_arrow()).collect_vec()));
         let settings = settings.clone();
-        Self { warehouse, table, settings, schema, existing_defaults: Vec::new(), pinned: Mutex::default() }
+        Self {
+            warehouse,
+            table,
+            settings,
+            schema,
+            existing_defaults: Vec::new(),
+            only_files: OnceLock::new(),
+            pinned: Mutex::default(),
+        }
     }
 
     /// Gives the value of each `Column::existing_default`, by the column's position.

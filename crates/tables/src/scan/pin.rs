@@ -40,7 +40,7 @@ pub fn pin(scans: &[TableScan]) -> Result<()> {
     Ok(())
 }
 
-fn file_scan(scan: &TableScan) -> Option<(Arc<FileTable>, Demand)> {
+pub(super) fn file_scan(scan: &TableScan) -> Option<(Arc<FileTable>, Demand)> {
     let provider: Arc<dyn Any + Send + Sync> = source_as_provider(&scan.source).ok()?;
     let table = provider.downcast::<FileTable>().ok()?;
     let demand = table.demand(scan.projection.as_deref(), &scan.filters);
@@ -85,7 +85,10 @@ impl Pinned {
             seen.replace(Some((partitions, listed.clone(), rows)));
             Ok(listed)
         };
-        let found = list_files(&table.warehouse, &table.table, &keep)?;
+        let mut found = list_files(&table.warehouse, &table.table, &keep)?;
+        if let Some(only) = table.only_files.get() {
+            found.retain(|file| only.contains(&file.meta.location));
+        }
         let (partitions, listed, rows) = match seen.take() {
             Some(seen) => seen,
             None => (

@@ -205,7 +205,7 @@ fn object_path(path: &Path) -> Result<object_store::path::Path> {
         .ok_or_else(|| error!("FAILED_READ_FILE.NO_HINT", "The name {path:?} is not printable UTF-8. Rename the file."))
 }
 
-pub(super) fn file_path(location: &object_store::path::Path) -> PathBuf {
+pub(crate) fn file_path(location: &object_store::path::Path) -> PathBuf {
     Path::new("/").join(location.as_ref())
 }
 
@@ -223,10 +223,4 @@ fn object_meta(location: object_store::path::Path, metadata: &Metadata) -> Objec
 /// It stays through a rename, and changes with the content.
 pub(super) fn identity(metadata: &Metadata) -> String {
     format!("{:x}-{:x}.{:x}-{:x}", metadata.ino(), metadata.mtime(), metadata.mtime_nsec(), metadata.len())
-}
-
-impl DataFile {
-    pub fn path(&self) -> PathBuf {
-        file_path(&self.meta.location)
-    }
 }

@@ -24,6 +24,7 @@ pub use commit::{Replaces, StagedFile, Transaction};
 use firesteel_catalog::{Catalog, Database, Storage, Table};
 use firesteel_common::settings::files;
 use firesteel_common::{Error, Result, Settings, TableName, error};
+pub(crate) use listing::file_path;
 pub use listing::{DataFile, Discovered};
 pub use location::local_path;
 pub use partitions::{PartitionFilter, selects};

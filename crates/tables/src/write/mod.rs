@@ -158,7 +158,7 @@ impl Job {
 }
 
 /// Spark's advisory size of a partition is what its users set to size files, so it counts if it is set.
-fn target_file_bytes(settings: &Settings) -> u64 {
+pub(crate) fn target_file_bytes(settings: &Settings) -> u64 {
     let old_advisory =
         || settings.is_set(&OLD_ADVISORY_PARTITION_SIZE).then(|| settings.get(&OLD_ADVISORY_PARTITION_SIZE));
     let advisory = settings.get(&ADVISORY_PARTITION_SIZE).or_else(old_advisory);
