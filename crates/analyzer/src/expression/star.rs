@@ -30,7 +30,6 @@ impl Analyzer<'_> {
         Ok(arguments)
     }
 
-<<<<<<< HEAD
     /// The columns that `expr` stands for, each with a name, if it is a star or a pattern.
     pub fn expansion(&self, expr: &ast::Expr, scope: Scope<'_>) -> Result<Option<Vec<Reference>>> {
         match &expr.kind {
@@ -58,19 +57,6 @@ impl Analyzer<'_> {
             }
         }
         Ok(matching)
-=======
-    /// Each value has a name.
-    pub fn star(&self, star: &ast::Star, scope: Scope<'_>) -> Result<Vec<Reference>> {
-        let mut columns = self.expand(&star.qualifier, scope)?;
-        if let Some(pattern) = &star.pattern {
-            let regex =
-                JavaRegex::new(&format!("{}\\A(?:{pattern})\\z", if self.case_sensitive { "" } else { "(?i)" }))?;
-            let matches = columns.iter().map(|column| regex.is_match(column.value.name.as_deref().unwrap_or_default()));
-            let mut matches = matches.collect::<Result<Vec<_>>>()?.into_iter();
-            columns.retain(|_| matches.next() == Some(true));
-        }
-        if star.except.is_empty() { Ok(columns) } else { self.leave_out(columns, &star.except) }
->>>>>>> ee1fcb7 (Add regex column names, default table formats and DEFAULT in SET VAR)
     }
 
     fn expand(&self, qualifier: &[String], scope: Scope<'_>) -> Result<Vec<Reference>> {

@@ -35,8 +35,6 @@ settings! {
         "In ANSI mode, the keywords that the SQL standard reserves cannot be identifiers.";
     ESCAPED_STRING_LITERALS: bool = "spark.sql.parser.escapedStringLiterals", "false", Session,
         "String literals keep their backslashes, as in Spark 1.6.";
-    REGEX_COLUMN_NAMES: bool = "spark.sql.parser.quotedRegexColumnNames", "false", Session,
-        "A backquoted name in a select list is a regular expression for the names of columns.";
     SUBSTITUTE_VARIABLES: bool = "spark.sql.variable.substitute", "true", Session,
         "Replace `${name}` in statements.";
 }

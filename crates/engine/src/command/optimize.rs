@@ -16,7 +16,7 @@ use crate::write;
 /// `selection` is `SELECT * FROM table`, with the statement's WHERE clause.
 pub(super) async fn run(table: Arc<Table>, selection: Query, execution: &Execution) -> Result<()> {
     let scans = execution.planner()?.optimize(selection.plan.clone())?.scans()?;
-    scan::pin(&scans).await?;
+    execution.share().blocking(|| scan::pin(&scans))?;
     let merged = scan::limit_to_small_files(&scans)?;
     execution.log(format!("Found {} small files to merge.", merged.len()));
     if merged.is_empty() {

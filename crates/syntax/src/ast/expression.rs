@@ -109,8 +109,6 @@ pub enum ExprKind {
 pub struct Star {
     pub qualifier: Vec<String>,
     pub except: Vec<Name>,
-    /// Only the columns whose names match this regular expression. See `spark.sql.parser.quotedRegexColumnNames`.
-    pub pattern: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -48,8 +48,6 @@ pub(crate) struct Parser<'a> {
     double_quoted_identifiers: bool,
     keeps_backslashes: bool,
     enforces_reserved: bool,
-    /// Whether a backquoted name here is a regular expression.
-    takes_patterns: bool,
     in_script: bool,
 }
 
@@ -79,7 +77,6 @@ pub(crate) fn read<T>(
         double_quoted_identifiers: settings.get(&DOUBLE_QUOTED_IDENTIFIERS) && settings.get(&ANSI),
         keeps_backslashes: settings.get(&ESCAPED_STRING_LITERALS),
         enforces_reserved: enforces_reserved(settings),
-        takes_patterns: false,
         in_script: false,
     };
     let node = rule(&mut parser).map_err(|error| error.at(parser.offset()))?;

@@ -95,11 +95,6 @@ impl Parser<'_> {
             self.skip(1);
             return self.star(name.parts);
         }
-        let is_quoted = self.tokens[self.position - 1].kind == Kind::Backquoted;
-        if self.takes_patterns && is_quoted && name.last().contains(|c: char| !c.is_alphanumeric() && c != '_') {
-            let (qualifier, pattern) = (name.qualifier().to_vec(), Some(name.last().to_owned()));
-            return Ok(ExprKind::Star(Box::new(Star { qualifier, except: Vec::new(), pattern })));
-        }
         self.column_or_call(name)
     }
 
@@ -111,7 +106,7 @@ impl Parser<'_> {
         self.expect("*")?;
         let has_except = self.sees("EXCEPT (") && !self.is_query(2) && self.eat("EXCEPT");
         let except = if has_except { self.tuple(Self::name)? } else { Vec::new() };
-        Ok(ExprKind::Star(Box::new(Star { qualifier, except, pattern: None })))
+        Ok(ExprKind::Star(Box::new(Star { qualifier, except })))
     }
 
     fn lambda(&mut self, parameters: Vec<String>) -> Result<ExprKind> {

@@ -1,6 +1,5 @@
 //! SELECT and its clauses.
 
-use firesteel_common::settings::sql::REGEX_COLUMN_NAMES;
 use firesteel_common::{Error, Result, bail};
 
 use super::Parser;
@@ -70,14 +69,12 @@ impl Parser<'_> {
         }
         let distinct = !self.ends_operand(1) && self.choose(&[("DISTINCT", true), ("ALL", false)]) == Some(true);
         let first = self.position;
-        let outer_takes_patterns = std::mem::replace(&mut self.takes_patterns, self.settings.get(&REGEX_COLUMN_NAMES));
         let items = self.list(|parser| {
             if parser.position > first && parser.sees("FROM") && parser.is_identifier(1) && !parser.ends_operand(1) {
                 bail!("TRAILING_COMMA_IN_SELECT", "A column is missing before FROM. Add one, or remove the comma.");
             }
             parser.select_item()
         })?;
-        self.takes_patterns = outer_takes_patterns;
         Ok(Select { hints, distinct, items, offset, ..Select::default() })
     }
 

@@ -82,7 +82,11 @@ impl InputFile {
     fn content(&self) -> io::Result<&Content> {
         let open = || {
             let file = self.0.warehouse.open(&self.0.meta)?;
-            Ok(if self.size() <= SMALL_FILE_BYTES { Content::Whole(read(&file, 0, self.size())?) } else { Content::Open(file) })
+            Ok(if self.size() <= SMALL_FILE_BYTES {
+                Content::Whole(read(&file, 0, self.size())?)
+            } else {
+                Content::Open(file)
+            })
         };
         self.0.content.get_or_init(open).as_ref().map_err(|error| io::Error::other(error.clone().boxed()))
     }
@@ -104,7 +108,9 @@ impl Read for InputReader {
         let length = self.file.size().saturating_sub(self.offset).min(buffer.len() as u64) as usize;
         match self.file.content()? {
             Content::Open(file) => file.read_exact_at(&mut buffer[..length], self.offset)?,
-            Content::Whole(bytes) => bytes.get(self.offset as usize..).unwrap_or_default().read_exact(&mut buffer[..length])?,
+            Content::Whole(bytes) => {
+                bytes.get(self.offset as usize..).unwrap_or_default().read_exact(&mut buffer[..length])?
+            }
         }
         self.offset += length as u64;
         Ok(length)

@@ -113,7 +113,8 @@ impl FileTable {
         let groups = splits::plan(&pinned, &wanted, reading.format.as_ref(), threads, row_limit)?;
         let output = demand.output.iter().filter_map(|column| demand.columns.binary_search(column).ok()).collect_vec();
         let (fallible, safe): (Vec<_>, Vec<_>) = demand.row_filters.iter().cloned().partition(can_fail);
-        let source = TableSource::new(reading, &output, physical(&[&safe[..], &fallible].concat(), &schema)?, fallible.len());
+        let source =
+            TableSource::new(reading, &output, physical(&[&safe[..], &fallible].concat(), &schema)?, fallible.len());
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
             .with_file_groups(groups)
             .with_statistics(statistics::of_scan(&pinned, &wanted, &demand.columns))

@@ -57,14 +57,21 @@ struct Sample {
 
 impl Sample {
     /// `None` for a format without footers.
-    fn read(table: &FileTable, files: &[(ObjectMeta, usize)], fields: &[Field], columns: &[usize]) -> Result<Option<Self>> {
+    fn read(
+        table: &FileTable,
+        files: &[(ObjectMeta, usize)],
+        fields: &[Field],
+        columns: &[usize],
+    ) -> Result<Option<Self>> {
         let format = table.format()?;
-        let chosen = files.iter().step_by(files.len().div_ceil(SAMPLED_FILES).max(1)).map(|(meta, _)| meta).collect_vec();
+        let chosen =
+            files.iter().step_by(files.len().div_ceil(SAMPLED_FILES).max(1)).map(|(meta, _)| meta).collect_vec();
         let open = |meta: &&ObjectMeta| InputFile::new(&table.warehouse, (*meta).clone());
         let summaries = chosen.iter().map(open).map(|file| file.reading(|| format.summarize(&file, fields, columns)));
         let Some(summaries) = summaries.collect::<Result<_>>()? else { return Ok(None) };
         let all_bytes: f64 = files.iter().map(|(meta, _)| meta.size as f64).sum();
-        let scale = (chosen.len() < files.len()).then(|| all_bytes / chosen.iter().map(|meta| meta.size as f64).sum::<f64>());
+        let scale =
+            (chosen.len() < files.len()).then(|| all_bytes / chosen.iter().map(|meta| meta.size as f64).sum::<f64>());
         Ok(Some(Self { format, first_file: chosen.first().map(open), summaries, scale }))
     }
 
@@ -73,7 +80,8 @@ impl Sample {
     }
 
     fn extrapolate(&self, counted: u64) -> Precision<usize> {
-        self.scale.map_or(Precision::Exact(counted as usize), |scale| Precision::Inexact((counted as f64 * scale) as usize))
+        self.scale
+            .map_or(Precision::Exact(counted as usize), |scale| Precision::Inexact((counted as f64 * scale) as usize))
     }
 
     fn column(&self, index: usize, field: &Field) -> ColumnStatistics {

@@ -97,7 +97,8 @@ impl Footer {
         *self.first_dictionary_sizes[position].get_or_init(|| {
             let chunk = self.row_groups().first()?.columns().get(self.first_leaves[position])?;
             let bytes = chunk.data_page_offset().checked_sub(chunk.dictionary_page_offset()?)?;
-            let pages = (bytes <= SMALL_DICTIONARY_BYTES).then(|| SerializedPageReader::new(file.clone().into(), chunk, 0, None));
+            let pages = (bytes <= SMALL_DICTIONARY_BYTES)
+                .then(|| SerializedPageReader::new(file.clone().into(), chunk, 0, None));
             let first = pages?.ok()?.next()?.ok()?;
             first.is_dictionary_page().then_some(first.num_values() as usize)
         })

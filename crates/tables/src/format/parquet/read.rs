@@ -50,12 +50,23 @@ impl RowGroups {
         ahead.retain(|(group, rows)| {
             !rows.is_empty() && request.blocks.is_none_or(|keep| keep.get(*group) != Some(&false))
         });
-        Ok(Self { file, footer, wanted, ahead: ahead.into_iter(), group: 0, window: 0..0, end: 0, max_window_rows: 0, readers: Vec::new() })
+        Ok(Self {
+            file,
+            footer,
+            wanted,
+            ahead: ahead.into_iter(),
+            group: 0,
+            window: 0..0,
+            end: 0,
+            max_window_rows: 0,
+            readers: Vec::new(),
+        })
     }
 
     fn rows_that_fit(&self) -> usize {
         let group = &self.footer.row_groups()[self.group];
-        let chunks = self.wanted.iter().flatten().flat_map(|wanted| &group.columns()[self.footer.leaves(wanted.position)]);
+        let chunks =
+            self.wanted.iter().flatten().flat_map(|wanted| &group.columns()[self.footer.leaves(wanted.position)]);
         let decoded = |chunk: &ColumnChunkMetaData| chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8));
         let row_bytes = chunks.map(decoded).fold(0, i64::saturating_add) / group.num_rows().max(1);
         (WINDOW_BYTES / row_bytes.max(1)).max(1) as usize
@@ -102,9 +113,13 @@ impl Rows for RowGroups {
     fn column(&mut self, column: usize, selection: Option<&BooleanBuffer>) -> Result<Values> {
         let reader = match (&mut self.readers[column], &self.wanted[column]) {
             (Some(reader), _) => reader,
-            (slot, Some(wanted)) => {
-                slot.insert(ColumnReader::new(&self.file, &self.footer, self.group, self.window.clone(), wanted.clone())?)
-            }
+            (slot, Some(wanted)) => slot.insert(ColumnReader::new(
+                &self.file,
+                &self.footer,
+                self.group,
+                self.window.clone(),
+                wanted.clone(),
+            )?),
             (_, None) => return Err(Error::internal("a column that the file lacks was read")),
         };
         reader.read(self.window.clone(), selection)
