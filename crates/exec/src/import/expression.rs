@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::Importer;
 use crate::scalar;
-use crate::tree::{JoinKind, Node, Op};
+use crate::tree::{Col, JoinKind, Node, Op};
 
 pub fn has_subquery(expr: &Expr) -> bool {
     let mut found = false;
@@ -35,10 +35,11 @@ impl Importer {
                     let right = self.node(&exists.subquery.subquery)?;
                     self.mark(input, right, Vec::new(), exists.negated)?
                 }
-                Expr::InSubquery(test) => {
-                    let (right, equalities) = self.in_subquery(&test, input)?;
-                    self.mark(input, right, equalities, test.negated)?
-                }
+                Expr::InSubquery(test) => self.in_subquery(&test, input)?,
+                Expr::Not(operand) if has_subquery(&operand) => match negated(*operand) {
+                    Expr::Not(operand) => !self.expression(&operand, input)?,
+                    other => self.expression(&other, input)?,
+                },
                 other => return Ok(Transformed::no(other)),
             };
             Ok(Transformed::new(replacement, true, TreeNodeRecursion::Jump))
@@ -82,7 +83,7 @@ impl Importer {
         }
         for condition in with_subquery {
             let conditions = scalar::conjuncts(self.expression(&condition, &mut input)?);
-            input = filter_by_subquery(input, conditions, self);
+            input = filter_by_subquery(input, conditions);
         }
         Ok(input)
     }
@@ -104,8 +105,8 @@ impl Importer {
         Ok(self.columns.expr(value))
     }
 
-    /// The subquery, and the equalities that make one of its rows a match.
-    fn in_subquery(&mut self, test: &InSubquery, input: &mut Node) -> Result<(Node, Vec<Expr>)> {
+    /// As in Spark, the result is FALSE where standard SQL has NULL, for IN and for NOT IN alike.
+    fn in_subquery(&mut self, test: &InSubquery, input: &mut Node) -> Result<Expr> {
         let width = test.subquery.subquery.schema().fields().len();
         let values = match &*test.expr {
             Expr::ScalarFunction(row) if width > 1 && row.args.len() == width => self.expressions(&row.args, input)?,
@@ -115,32 +116,40 @@ impl Importer {
         let values: Vec<_> = values.into_iter().map(|value| self.in_column(value, input)).try_collect()?;
         let right = self.node(&test.subquery.subquery)?;
         let columns = self.outputs(&test.subquery.subquery)?.into_iter().map(|column| self.columns.expr(column));
-        Ok((right, values.into_iter().zip(columns).map(|(value, column)| value.eq(column)).collect()))
+        let equalities = values.into_iter().zip(columns).map(|(value, column)| value.eq(column));
+        let on = equalities.map(|equality| if test.negated { equality.is_not_false() } else { equality }).collect();
+        self.mark(input, right, on, test.negated)
     }
 
-    fn mark(&mut self, input: &mut Node, right: Node, equalities: Vec<Expr>, negated: bool) -> Result<Expr> {
+    fn mark(&mut self, input: &mut Node, right: Node, on: Vec<Expr>, negated: bool) -> Result<Expr> {
         let column = self.columns.add("found", DataType::Boolean);
-        let test = equalities.into_iter().reduce(Expr::and).map(Box::new);
-        *input = self.apply(input.take(), JoinKind::Mark { column, test }, right, Vec::new())?;
+        *input = self.apply(input.take(), JoinKind::Mark(column), right, on)?;
         let found = self.columns.expr(column);
         Ok(if negated { !found } else { found })
     }
 }
 
 /// A filter on nothing but the mark that was just added makes its join a semi or an anti join.
-fn filter_by_subquery(mut input: Node, conditions: Vec<Expr>, importer: &Importer) -> Node {
+fn filter_by_subquery(mut input: Node, conditions: Vec<Expr>) -> Node {
     let Op::Join(join) = &mut input.op else { return input.filter(conditions) };
-    let JoinKind::Mark { column, test } = &mut join.kind else { return input.filter(conditions) };
-    let found = importer.columns.expr(*column);
-    match conditions.as_slice() {
-        [only] if *only == found => {
-            join.on.extend(test.take().into_iter().flat_map(|test| scalar::conjuncts(*test)));
-            join.kind = JoinKind::Semi;
-        }
-        [Expr::Not(only)] if **only == found && test.is_none() => join.kind = JoinKind::Anti,
+    let is_mark = |expr: &Expr| Col::of(expr).map(JoinKind::Mark) == Some(join.kind);
+    join.kind = match conditions.as_slice() {
+        [only] if is_mark(only) => JoinKind::Semi,
+        [Expr::Not(only)] if is_mark(only) => JoinKind::Anti,
         _ => return input.filter(conditions),
-    }
+    };
     input
+}
+
+/// Moves NOT down to the IN subqueries, where it decides what a NULL means.
+fn negated(operand: Expr) -> Expr {
+    match operand {
+        Expr::InSubquery(test) => Expr::InSubquery(InSubquery { negated: !test.negated, ..test }),
+        Expr::Not(inner) => *inner,
+        Expr::BinaryExpr(pair) if pair.op == Operator::And => (!*pair.left).or(!*pair.right),
+        Expr::BinaryExpr(pair) if pair.op == Operator::Or => (!*pair.left).and(!*pair.right),
+        other => !other,
+    }
 }
 
 fn has_one_row(mut node: &Node) -> bool {

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::DataType;
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::expr::NullTreatment;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use itertools::Itertools;
 
 use super::scan::KeyRequest;
-use super::{Lowering, column_at, compiler, over};
-use crate::operators::expand::Expand;
+use super::{Lowering, column_at, compiler, over, pick, positions};
+use crate::operators::select::Select;
 use crate::operators::{Exec, partitions_of};
 use crate::scalar::{self, Compiler};
 use crate::tree::{Col, ColSet, Columns, Node, Op};
@@ -44,60 +43,37 @@ impl Lowering<'_> {
         mut requests: Vec<KeyRequest>,
     ) -> Result<Exec> {
         requests.retain(|request| keys.contains(&request.column));
-        let input = &node.inputs[0];
-        if let Op::Expand { columns, projections } = &input.op
-            && !keys.is_empty()
-            && !node.op.is_volatile()
-            && !input.op.is_volatile()
-            && !calls.iter().any(|(_, call)| scalar::reads_any(call, &columns.iter().copied().collect()))
-        {
-            return self.grouping_sets(&input.inputs[0], keys, calls, (columns, projections), requests);
-        }
         let input = self.input(node, &ColSet::new(), requests)?;
-        let calls = self.calls(calls, &input)?;
-        let group_by = self.group_by(keys.iter().copied(), &calls.compiler)?;
-        if partitions_of(&input) == 1 {
-            return calls.run(AggregateMode::Single, group_by, input);
+        let calls = self.calls(calls, compiler(&input)?)?;
+        let group_by = self.group_by(keys, &calls.compiler)?;
+        if let Op::Partial { states, .. } = &node.op {
+            let schema = self.columns.schema(keys.iter().chain(states).copied());
+            let all = (0..schema.fields().len()).collect_vec();
+            Ok(pick(calls.run(AggregateMode::Partial, group_by, input)?, &all, schema))
+        } else if partitions_of(&input) == 1 {
+            calls.run(AggregateMode::Single, group_by, input)
+        } else {
+            self.merge(&calls, keys.len(), calls.run(AggregateMode::Partial, group_by, input)?)
         }
-        self.merge(&calls, keys.len(), calls.run(AggregateMode::Partial, group_by, input)?)
     }
 
-    /// Aggregates once by the finest grouping, and repeats those partial results for each set instead of the rows.
-    fn grouping_sets(
+    pub(super) fn merge_states(
         &mut self,
-        input: &Node,
+        node: &Node,
         keys: &[Col],
         calls: &[(Col, Expr)],
-        (expanded, projections): (&[Col], &[Vec<Expr>]),
-        requests: Vec<KeyRequest>,
+        states: &[Col],
+        mut requests: Vec<KeyRequest>,
     ) -> Result<Exec> {
-        let value = |row: &[Expr], key: &Col| match expanded.iter().position(|column| column == key) {
-            Some(position) => row[position].clone(),
-            None => self.columns.expr(*key),
-        };
-        let sets = projections.iter().map(|row| keys.iter().map(|key| value(row, key)).collect_vec()).collect_vec();
-        let mut finest = ColSet::new();
-        sets.iter().flatten().for_each(|key| scalar::add_reads(key, &mut finest));
-        let mut needed = finest.clone();
-        calls.iter().for_each(|(_, call)| scalar::add_reads(call, &mut needed));
-        let input = self.node(input, &needed, requests)?;
-        let calls = self.calls(calls, &input)?;
-        let mut group_by = self.group_by(finest.iter().copied(), &calls.compiler)?;
-        if group_by.is_empty() {
-            // With no key at all, an empty input would give a row.
-            group_by.push((lit(true), "all".to_owned()));
-        }
-        let first_state = group_by.len();
-        let partial = calls.run(AggregateMode::Partial, group_by, input)?;
-
-        let (compiler, partial_schema) = (compiler(&partial)?, partial.schema());
-        let states =
-            (first_state..partial_schema.fields().len()).map(|position| column_at(&partial, position)).collect_vec();
-        let projection = |set: &Vec<Expr>| Ok([compiler.keys(set)?, states.clone()].concat());
-        let expand = Expand { projections: sets.iter().map(projection).collect::<Result<_>>()? };
-        let key_fields = keys.iter().map(|key| self.columns.field(*key));
-        let fields = key_fields.chain(&partial_schema.fields()[first_state..]).cloned().collect_vec();
-        self.merge(&calls, keys.len(), over(partial, expand, Arc::new(Schema::new(fields))))
+        requests.retain(|request| keys.contains(&request.column));
+        let input = self.input(node, &ColSet::new(), requests)?;
+        let compiler = compiler(&input)?;
+        let mut outputs = self.group_by(keys, &compiler)?.into_iter().map(|(key, _)| key).collect_vec();
+        outputs.extend(positions(&input, states.iter().copied())?.into_iter().map(|it| column_at(&input, it)));
+        let partial =
+            over(input, Select { condition: None, outputs }, self.columns.schema(keys.iter().chain(states).copied()));
+        let arguments = calls.iter().flat_map(|(_, call)| scalar::reads(call)).unique();
+        self.merge(&self.calls(calls, Compiler::new(self.columns.schema(arguments))?)?, keys.len(), partial)
     }
 
     /// `partial` has the keys first, and then the state of each call.
@@ -111,12 +87,13 @@ impl Lowering<'_> {
         calls.run(mode, keys, input)
     }
 
-    fn group_by(&self, keys: impl Iterator<Item = Col>, compiler: &Compiler) -> Result<Vec<(PhysicalExprRef, String)>> {
-        keys.map(|key| Ok((compiler.key(&self.columns.expr(key))?, self.columns.name(key).to_owned()))).collect()
+    fn group_by(&self, keys: &[Col], compiler: &Compiler) -> Result<Vec<(PhysicalExprRef, String)>> {
+        keys.iter()
+            .map(|&key| Ok((compiler.key(&self.columns.expr(key))?, self.columns.name(key).to_owned())))
+            .collect()
     }
 
-    fn calls(&self, calls: &[(Col, Expr)], input: &Exec) -> Result<Calls> {
-        let compiler = compiler(input)?;
+    fn calls(&self, calls: &[(Col, Expr)], compiler: Compiler) -> Result<Calls> {
         let compile =
             |(column, call): &(Col, Expr)| compile_call(call, self.columns.name(*column), &compiler, &self.columns);
         let (functions, filters) = calls.iter().map(compile).collect::<Result<_>>()?;
@@ -158,8 +135,16 @@ pub fn guard(argument: &Expr, filter: Option<&Expr>, columns: &Columns) -> Resul
     Ok(Expr::Case(Case::new(None, vec![(filter.clone().into(), argument.clone().into())], Some(null.into()))))
 }
 
+fn compile_alone(call: &Expr, columns: &Columns) -> Result<Arc<AggregateFunctionExpr>> {
+    Ok(compile_call(call, "call", &Compiler::new(columns.schema(scalar::reads(call)))?, columns)?.0)
+}
+
 /// What an aggregate call gives for no rows: 0 for `count`, and NULL for most.
 pub fn value_over_no_rows(call: &Expr, columns: &Columns) -> Result<ScalarValue> {
-    let compiler = Compiler::new(columns.schema(scalar::reads(call)))?;
-    compile_call(call, "empty", &compiler, columns)?.0.create_accumulator()?.evaluate()
+    compile_alone(call, columns)?.create_accumulator()?.evaluate()
+}
+
+/// The types of the columns in which a call keeps its partial results.
+pub fn state_types(call: &Expr, columns: &Columns) -> Result<Vec<DataType>> {
+    Ok(compile_alone(call, columns)?.state_fields()?.iter().map(|field| field.data_type().clone()).collect())
 }

@@ -10,10 +10,13 @@ use itertools::Itertools;
 
 use super::scan::KeyRequest;
 use super::{Lowering, columns_of, compiler};
-use crate::operators::join::{HashJoin, KeyFilter, Kind, PairExpr, Source, Test};
+use crate::operators::join::{HashJoin, KeyFilter, PairExpr, Source};
 use crate::operators::{Exec, exec, partitions_of};
 use crate::scalar::{self, Compiler, Equality};
 use crate::tree::{Col, ColSet, Join, JoinKind, Node, Side};
+
+/// Fewer rows than this are not worth handing to another thread.
+const MIN_PARALLEL_ROWS: f64 = 200_000.0;
 
 /// The columns of a join's inputs, and where the operator finds each.
 struct Sources(Vec<(Col, Source)>);
@@ -40,37 +43,30 @@ impl Lowering<'_> {
         let builds_left = join.build == Side::Left;
         let (build, probe) = if builds_left { (&inputs[0], &inputs[1]) } else { (&inputs[1], &inputs[0]) };
         let build_columns = build.columns();
-        let mut test = if let JoinKind::Mark { test, .. } = &join.kind { test.as_deref() } else { None };
-        let test_as_key = test.take_if(|test| join.on.is_empty() && Equality::between(test, &build_columns).is_some());
-        let (keys, residual): (Vec<_>, Vec<_>) = (join.on.iter().chain(test_as_key))
-            .map(|condition| Equality::between(condition, &build_columns).ok_or(condition))
-            .partition_result();
+        let is_test = matches!(join.kind, JoinKind::Anti | JoinKind::Mark(_));
+        let not_in = Equality::unless_false(&join.on, &build_columns).filter(|_| is_test && !builds_left);
+        let null_matches_all = not_in.is_some();
+        let (keys, residual): (Vec<_>, Vec<_>) = match not_in {
+            Some(key) => (vec![key], Vec::new()),
+            None => join.on.iter().map(|it| Equality::between(it, &build_columns).ok_or(it)).partition_result(),
+        };
 
         let mut read = needed.clone();
-        join.on.iter().chain(test).chain(test_as_key).for_each(|condition| scalar::add_reads(condition, &mut read));
-        let requests = pass_down(requests, join, &keys, &inputs[0]);
+        join.on.iter().for_each(|condition| scalar::add_reads(condition, &mut read));
+        let requests = pass_down(requests, join, if null_matches_all { &[] } else { &keys }, &inputs[0]);
         let own = self.request_keys(join, &keys);
         let build = self.node(build, &read, requests.clone())?;
         let build = self.narrow(build, &read)?;
         let mut probe = self.node(probe, &read, own.iter().map(|(_, request)| *request).chain(requests).collect())?;
-        if join.parallel && partitions_of(&probe) < self.threads {
+        let work = if keys.is_empty() { join.rows[0] * join.rows[1] } else { join.rows[usize::from(builds_left)] };
+        if work >= MIN_PARALLEL_ROWS && partitions_of(&probe) < self.threads {
             probe = Arc::new(RepartitionExec::try_new(probe, Partitioning::RoundRobinBatch(self.threads))?);
         }
 
         let mut sources = Sources::new(&build, &probe);
-        let kind = match &join.kind {
-            JoinKind::Inner => Kind::Inner,
-            JoinKind::Left => Kind::Left,
-            JoinKind::Full => Kind::Full,
-            JoinKind::Single => Kind::Single,
-            JoinKind::Semi => Kind::Semi,
-            JoinKind::Anti => Kind::Anti,
-            JoinKind::Mark { column, .. } => {
-                sources.0.push((*column, Source::Mark));
-                let plain = if test_as_key.is_some() { Test::Key } else { Test::Exists };
-                Kind::Mark(self.pair_expr(test.into_iter().collect(), &sources)?.map_or(plain, Test::Condition))
-            }
-        };
+        if let JoinKind::Mark(column) = join.kind {
+            sources.0.push((column, Source::Mark));
+        }
         let (columns, outputs) = sources.of(needed);
         let filter = |(key, request): (usize, KeyRequest)| KeyFilter {
             key,
@@ -78,12 +74,13 @@ impl Lowering<'_> {
         };
         let key_filters = own.into_iter().map(filter).filter(|filter| !filter.targets.is_empty()).collect();
         let operator = HashJoin {
-            kind,
+            kind: join.kind,
             builds_left,
             build_keys: compiler(&build)?.keys(keys.iter().map(|key| key.left))?,
             probe_keys: compiler(&probe)?.keys(keys.iter().map(|key| key.right))?,
             null_safe: keys.iter().map(|key| key.null_safe).collect(),
             residual: self.pair_expr(residual, &sources)?,
+            null_matches_all,
             outputs,
             key_filters,
         };
@@ -132,14 +129,10 @@ fn pass_down(mut requests: Vec<KeyRequest>, join: &Join, keys: &[Equality<'_>], 
             requests.retain(|request| left.contains(&request.column));
         }
     }
-    // The NULLs of IN depend on the rows that do not match.
-    if !matches!(join.kind, JoinKind::Mark { test: Some(_), .. }) {
-        let pairs = keys.iter().filter_map(|key| Col::of(key.left).zip(Col::of(key.right)));
-        for (from, to) in pairs.flat_map(|(build, probe)| [(build, probe), (probe, build)]) {
-            let carried =
-                requests.iter().filter(|request| request.column == from).map(|request| request.id).collect_vec();
-            requests.extend(carried.into_iter().map(|id| KeyRequest { id, column: to }));
-        }
+    let pairs = keys.iter().filter_map(|key| Col::of(key.left).zip(Col::of(key.right)));
+    for (from, to) in pairs.flat_map(|(build, probe)| [(build, probe), (probe, build)]) {
+        let carried = requests.iter().filter(|request| request.column == from).map(|request| request.id).collect_vec();
+        requests.extend(carried.into_iter().map(|id| KeyRequest { id, column: to }));
     }
     requests.into_iter().unique_by(|request| (request.id, request.column)).collect()
 }

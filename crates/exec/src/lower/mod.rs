@@ -11,7 +11,7 @@ mod window;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use aggregate::value_over_no_rows;
+pub use aggregate::{state_types, value_over_no_rows};
 use arrow::array::new_empty_array;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::Session;
@@ -49,6 +49,7 @@ pub async fn lower(mut plan: Plan, settings: &Settings, session: &dyn Session) -
         definitions: &plan.shared,
         subplans: HashMap::new(),
         levels: Vec::new(),
+        limits_above: 0,
         targets: Vec::new(),
         reused: reused_columns(&plan),
     };
@@ -79,6 +80,8 @@ struct Lowering<'a> {
     subplans: HashMap<usize, Arc<Subplan>>,
     /// The recursive CTEs whose steps are being lowered, innermost last.
     levels: Vec<(String, LastLevel)>,
+    /// How many LIMITs are above the node that is being lowered. One lifts the limit on the rows of a recursion.
+    limits_above: usize,
     /// For each [`KeyRequest`], the scans that have taken it.
     targets: Vec<Vec<Target>>,
 }
@@ -103,7 +106,10 @@ impl Lowering<'_> {
                 self.select(input, condition, &kept)
             }
             Op::Join(join) => self.join(join, &node.inputs, needed, requests),
-            Op::Aggregate { keys, calls } => self.aggregate(node, keys, calls, requests),
+            Op::Aggregate { keys, calls } | Op::Partial { keys, calls, .. } => {
+                self.aggregate(node, keys, calls, requests)
+            }
+            Op::Merge { keys, calls, states } => self.merge_states(node, keys, calls, states, requests),
             Op::Window(calls) => self.window(node, calls, needed),
             Op::Sort(keys) => self.sort(node, keys, None, needed),
             Op::Limit { skip, fetch } => self.limit(&node.inputs[0], *skip, *fetch, needed),
@@ -132,8 +138,10 @@ impl Lowering<'_> {
                 self.levels.push((name.clone(), LastLevel::default()));
                 let inputs = self.branches(&node.inputs, columns, sources, &[])?.into_iter().map(merged).collect();
                 let limit = |key| usize::try_from(self.settings.get::<i64>(key)).ok();
-                let (max_levels, max_rows) =
-                    (max_levels.or(limit(&RECURSION_LEVEL_LIMIT)), limit(&RECURSION_ROW_LIMIT));
+                let (max_levels, max_rows) = (
+                    max_levels.or(limit(&RECURSION_LEVEL_LIMIT)),
+                    limit(&RECURSION_ROW_LIMIT).filter(|_| self.limits_above == 0),
+                );
                 let (name, last_level) = self.levels.pop().unwrap_or_default();
                 let recursive = Recursive { name, last_level, max_levels, max_rows };
                 Ok(exec(recursive, inputs, self.columns.schema(columns.iter().copied()), 1))

@@ -38,12 +38,14 @@ impl Lowering<'_> {
 
     pub(super) fn limit(&mut self, input: &Node, skip: usize, fetch: Option<usize>, needed: &ColSet) -> Result<Exec> {
         let enough = fetch.map(|fetch| fetch.saturating_add(skip));
+        self.limits_above += 1;
         let mut input = match &input.op {
             Op::Sort(keys) => {
                 self.sort(input, keys, enough.filter(|rows| (1..=MAX_TOP_ROWS).contains(rows)), needed)?
             }
             _ => self.node(input, needed, Vec::new())?,
         };
+        self.limits_above -= 1;
         if let Some(enough) = enough.filter(|_| partitions_of(&input) > 1) {
             input = Arc::new(LocalLimitExec::new(input, enough));
         }

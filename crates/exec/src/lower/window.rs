@@ -14,7 +14,7 @@ use super::aggregate::guard;
 use super::order::sort_partitions;
 use super::{Lowering, columns_of, compiler, over};
 use crate::operators::Exec;
-use crate::operators::window::{Call, Window};
+use crate::operators::window::{Call, Ranking, Window};
 use crate::scalar::{self, Compiler};
 use crate::tree::{Col, ColSet, Node};
 
@@ -60,6 +60,12 @@ impl Lowering<'_> {
             params.distinct,
             filter.map(|filter| compiler.value(filter)).transpose()?,
         )?;
-        Ok(Call { expr, is_filtered: filter.is_some() })
+        let ranking = match call.fun.name() {
+            "row_number" => Some(Ranking::RowNumber),
+            "rank" => Some(Ranking::Rank),
+            "dense_rank" => Some(Ranking::DenseRank),
+            _ => None,
+        };
+        Ok(Call { expr, is_filtered: filter.is_some(), ranking })
     }
 }

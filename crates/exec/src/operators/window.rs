@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array, make_comparator};
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, UInt64Array, make_comparator};
 use arrow::compute::{SortOptions, concat, concat_batches, take};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
@@ -30,6 +30,15 @@ pub struct Call {
     pub expr: Arc<dyn WindowExpr>,
     /// Whether it has a FILTER clause.
     pub is_filtered: bool,
+    pub ranking: Option<Ranking>,
+}
+
+/// The functions that are worked out for all partitions of a batch in one pass.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ranking {
+    RowNumber,
+    Rank,
+    DenseRank,
 }
 
 impl Window {
@@ -63,9 +72,10 @@ impl Window {
         let partitions = self.partitions(&batch)?;
         let mut columns = batch.columns().to_vec();
         for call in &self.calls {
-            columns.push(match whole_partition_aggregate(call) {
-                Some(aggregate) => aggregate_each(aggregate, &batch, &partitions)?,
-                None => {
+            columns.push(match (call.ranking, whole_partition_aggregate(call)) {
+                (Some(ranking), _) => rank_each(ranking, call.expr.as_ref(), &batch, &partitions)?,
+                (_, Some(aggregate)) => aggregate_each(aggregate, &batch, &partitions)?,
+                _ => {
                     let results =
                         partitions.iter().map(|rows| call.expr.evaluate(&batch.slice(rows.start, rows.len())));
                     concat(&results.collect::<Result<Vec<_>>>()?.iter().map(AsRef::as_ref).collect_vec())?
@@ -74,6 +84,30 @@ impl Window {
         }
         batch_of(schema, columns, batch.num_rows())
     }
+}
+
+fn rank_each(
+    ranking: Ranking,
+    call: &dyn WindowExpr,
+    batch: &RecordBatch,
+    partitions: &[Range<usize>],
+) -> Result<ArrayRef> {
+    let order = evaluate_all(&call.order_by().iter().map(|key| key.expr.clone()).collect_vec(), batch)?;
+    let mut is_new_value = vec![ranking == Ranking::RowNumber; batch.num_rows()];
+    if ranking != Ranking::RowNumber && !order.is_empty() {
+        arrow::compute::partition(&order)?.ranges().into_iter().for_each(|ties| is_new_value[ties.start] = true);
+    }
+    let mut ranks = Vec::with_capacity(batch.num_rows());
+    for rows in partitions {
+        let mut rank = 1;
+        for (before, is_new) in (0..).zip(&is_new_value[rows.clone()]) {
+            if *is_new && before > 0 {
+                rank = 1 + if ranking == Ranking::DenseRank { rank } else { before };
+            }
+            ranks.push(rank);
+        }
+    }
+    Ok(Arc::new(UInt64Array::from(ranks)))
 }
 
 /// An aggregate whose frame is the whole partition is a GROUP BY, which takes many small partitions at once.

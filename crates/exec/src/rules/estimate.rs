@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use itertools::Itertools;
 use recursive::recursive;
 
 use crate::scalar::{self, Equality};
@@ -21,6 +22,8 @@ pub struct Values {
     pub table_rows: f64,
     distinct: Option<f64>,
     range: Option<(f64, f64)>,
+    /// The share of the values that the filters on this column let through.
+    kept: f64,
 }
 
 impl Values {
@@ -31,12 +34,12 @@ impl Values {
         let slots =
             range.filter(|_| statistics.min_value.get_value().is_some_and(is_whole)).map(|(min, max)| max - min + 1.0);
         let distinct = statistics.distinct_count.get_value().map(|count| *count as f64).or(slots);
-        Self { table_rows, distinct: distinct.map(|count| count.min(table_rows).max(1.0)), range }
+        Self { table_rows, distinct: distinct.map(|count| count.min(table_rows).max(1.0)), range, kept: 1.0 }
     }
 
     /// Nothing is known of it but how many rows it has.
     pub fn unknown(rows: f64) -> Self {
-        Self { table_rows: rows, distinct: None, range: None }
+        Self { table_rows: rows, distinct: None, range: None, kept: 1.0 }
     }
 
     pub fn distinct(&self) -> f64 {
@@ -89,6 +92,12 @@ impl Estimator {
                 .and_then(|all| Some((all.column_statistics.get(*position)?, all.num_rows.get_value()?)));
             self.values.extend(known.map(|(statistics, rows)| (*column, Values::new(statistics, *rows as f64))));
         }
+        for (reads, filters) in scan.filters.iter().into_group_map_by(|filter| scalar::reads(filter)) {
+            let kept = self.selectivity(filters);
+            if let Some(values) = reads.iter().exactly_one().ok().and_then(|column| self.values.get_mut(column)) {
+                values.kept = kept;
+            }
+        }
     }
 
     /// Columns that are joined and span one range have the same values. A sparse key has fewer than its range suggests.
@@ -140,7 +149,7 @@ impl Estimator {
         for key in keys {
             let values = self.values.get(key).copied().unwrap_or(Values::unknown(rows));
             let groups = by_table.entry(values.table_rows.to_bits()).or_insert(1.0);
-            *groups = (*groups * values.distinct()).min(values.table_rows.max(1.0));
+            *groups = (*groups * (values.distinct() * values.kept).max(1.0)).min(values.table_rows.max(1.0));
         }
         by_table.values().product::<f64>().min(rows).max(1.0)
     }

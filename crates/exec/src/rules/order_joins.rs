@@ -10,14 +10,11 @@ use super::join_graph::{JoinGraph, MAX_RELATIONS};
 use crate::scalar::{self, Equality};
 use crate::tree::{ColSet, Join, JoinKind, Node, Op, Plan, Side};
 
-/// Fewer rows than this are not worth handing to another thread.
-const MIN_PARALLEL_ROWS: f64 = 200_000.0;
-
 const ELEMENTS_PER_ARRAY: f64 = 4.0;
 
-pub fn apply(plan: &mut Plan) {
+pub fn apply(plan: &mut Plan) -> Estimator {
     if !plan.trees().flat_map(Node::descendants).any(|node| matches!(node.op, Op::Join(_))) {
-        return;
+        return Estimator::default();
     }
     let mut orderer = Orderer { estimator: Estimator::new(plan), shared_rows: vec![0.0; plan.shared.len()] };
     for (id, definition) in plan.shared.iter_mut().enumerate() {
@@ -27,6 +24,7 @@ pub fn apply(plan: &mut Plan) {
         }
     }
     plan.root = orderer.order(plan.root.take()).node;
+    orderer.estimator
 }
 
 /// A node, and about how many rows it has.
@@ -38,14 +36,15 @@ pub struct Relation {
 impl Relation {
     pub fn join(self, kind: JoinKind, right: Self, on: Vec<Expr>, rows: f64) -> Self {
         let builds_left = match (&kind, self.is_hinted(), right.is_hinted()) {
-            (JoinKind::Single | JoinKind::Mark { test: Some(_), .. }, ..) => false,
+            (JoinKind::Single, ..) => false,
+            _ if matches!(on.as_slice(), [Expr::IsNotFalse(_)]) => false,
             (_, left, right) if left != right => left,
             (JoinKind::Inner | JoinKind::Full, ..) => self.rows < right.rows,
             // The left rows are held whole and marked, where the right would need little more than their keys.
             _ => self.rows * 2.0 < right.rows,
         };
-        let (build, streamed) = if builds_left { (Side::Left, right.rows) } else { (Side::Right, self.rows) };
-        let join = Join { kind, on, build, parallel: streamed.max(rows) > MIN_PARALLEL_ROWS };
+        let join =
+            Join { kind, on, build: if builds_left { Side::Left } else { Side::Right }, rows: [self.rows, right.rows] };
         Self { node: Node { op: Op::Join(join), inputs: vec![self.node, right.node] }, rows: rows.max(1.0) }
     }
 
@@ -136,7 +135,7 @@ impl Orderer {
             JoinKind::Full => left.rows * matches.max(1.0) + right.rows,
             JoinKind::Semi => left.rows * matches.clamp(0.01, 0.5),
             JoinKind::Anti => left.rows * 0.5,
-            JoinKind::Single | JoinKind::Mark { .. } => left.rows,
+            JoinKind::Single | JoinKind::Mark(_) => left.rows,
         };
         left.join(kind, right, on, rows)
     }

@@ -34,7 +34,7 @@ fn prune(node: &mut Node, read: &mut ColSet, reused: &mut [bool]) {
     }
     let replacement = match &node.op {
         Op::Compute(values) | Op::Window(values) if values.is_empty() => Some(node.take_input()),
-        Op::Join(Join { kind: JoinKind::Mark { column, .. }, .. }) if !read.contains(column) => Some(node.take_input()),
+        Op::Join(Join { kind: JoinKind::Mark(column), .. }) if !read.contains(column) => Some(node.take_input()),
         Op::Aggregate { keys, calls } if keys.is_empty() && calls.is_empty() => Some(Node::unit()),
         _ => None,
     };

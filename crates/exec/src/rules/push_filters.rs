@@ -71,9 +71,13 @@ impl Pusher<'_> {
                 conditions.extract_if(.., |it| !scalar::reads_any(it, &added) && !scalar::can_fail(it)).collect()
             }
             Op::Sort(_) | Op::Exchange(_) | Op::Hint(_) => std::mem::take(&mut conditions),
-            Op::Aggregate { .. } | Op::Limit { .. } | Op::Values { .. } | Op::Recursive { .. } | Op::Level { .. } => {
-                Vec::new()
-            }
+            Op::Aggregate { .. }
+            | Op::Partial { .. }
+            | Op::Merge { .. }
+            | Op::Limit { .. }
+            | Op::Values { .. }
+            | Op::Recursive { .. }
+            | Op::Level { .. } => Vec::new(),
         };
         let mut below = Some(below);
         Ok(node.map_inputs(|input| self.push(input, below.take().unwrap_or_default()))?.filter(conditions))

@@ -129,6 +129,12 @@ impl<'a> Equality<'a> {
         ((null_safe || *op == Operator::Eq) && !condition.is_volatile()).then_some(Self { left, right, null_safe })
     }
 
+    /// The equality of a NOT IN on one column, if that is all of `on`. A NULL on either side of it matches every row.
+    pub fn unless_false(on: &'a [Expr], left: &ColSet) -> Option<Self> {
+        let [Expr::IsNotFalse(equality)] = on else { return None };
+        Self::between(equality, left).filter(|equality| !equality.null_safe)
+    }
+
     /// With one side that reads only `left`, and one that reads only other columns.
     pub fn between(condition: &'a Expr, left: &ColSet) -> Option<Self> {
         let written = Self::of(condition)?;

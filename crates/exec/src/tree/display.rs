@@ -35,6 +35,7 @@ fn describe(op: &Op, columns: &Columns) -> String {
     let values = |values: &[(Col, Expr)]| {
         values.iter().map(|(column, expr)| format!("{} = {expr}", columns.name(*column))).join(", ")
     };
+    let names = |keys: &[Col]| keys.iter().map(|key| columns.name(*key)).join(", ");
     let all = |conditions: &[Expr]| conditions.iter().join(" AND ");
     match op {
         Op::Scan(scan) if scan.filters.is_empty() => format!("Scan {}: {added}", scan.name),
@@ -44,13 +45,12 @@ fn describe(op: &Op, columns: &Columns) -> String {
         Op::Compute(computed) => format!("Compute: {}", values(computed)),
         Op::Filter(conditions) => format!("Filter: {}", all(conditions)),
         Op::Join(join) => match &join.kind {
-            JoinKind::Mark { test: Some(test), .. } => format!("Mark join, {added} = ANY({test}): {}", all(&join.on)),
-            JoinKind::Mark { test: None, .. } => format!("Mark join, {added}: {}", all(&join.on)),
+            JoinKind::Mark(_) => format!("Mark join, {added}: {}", all(&join.on)),
             kind => format!("{kind:?} join: {}", all(&join.on)),
         },
-        Op::Aggregate { keys, calls } => {
-            format!("Aggregate by [{}]: {}", keys.iter().map(|key| columns.name(*key)).join(", "), values(calls))
-        }
+        Op::Aggregate { keys, calls } => format!("Aggregate by [{}]: {}", names(keys), values(calls)),
+        Op::Partial { keys, calls, .. } => format!("Partial aggregate by [{}]: {}", names(keys), values(calls)),
+        Op::Merge { keys, .. } => format!("Merge by [{}]: {added}", names(keys)),
         Op::Window(calls) => format!("Window: {}", values(calls)),
         Op::Sort(keys) => format!("Sort: {}", keys.iter().join(", ")),
         Op::Limit { skip, fetch: Some(fetch) } => format!("Limit {fetch}, offset {skip}"),

@@ -31,7 +31,7 @@ pub struct Plan {
     pub(crate) columns: Columns,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Op {
     Scan(Scan),
     Values {
@@ -51,6 +51,18 @@ pub enum Op {
     Aggregate {
         keys: Vec<Col>,
         calls: Vec<(Col, Expr)>,
+    },
+    /// The first half of an aggregate. It gives the `states` of the calls, perhaps several times for one group.
+    Partial {
+        keys: Vec<Col>,
+        calls: Vec<(Col, Expr)>,
+        states: Vec<Col>,
+    },
+    /// The second half. It reads the `states`, and not the calls' arguments.
+    Merge {
+        keys: Vec<Col>,
+        calls: Vec<(Col, Expr)>,
+        states: Vec<Col>,
     },
     /// The calls share one PARTITION BY and one ORDER BY.
     Window(Vec<(Col, Expr)>),
@@ -100,17 +112,17 @@ pub struct Scan {
     pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Join {
     pub kind: JoinKind,
     pub on: Vec<Expr>,
     /// The input that is held in memory while the other streams past.
     pub build: Side,
-    /// Whether the streamed input is large enough to be spread over all threads.
-    pub parallel: bool,
+    /// About how many rows each input has, or zero before that is estimated.
+    pub rows: [f64; 2],
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum JoinKind {
     Inner,
     Left,
@@ -119,12 +131,8 @@ pub enum JoinKind {
     Single,
     Semi,
     Anti,
-    /// Adds to each left row whether it has a match. With a `test`, it adds the OR of the test over its matches
-    /// instead, which can be NULL: an IN subquery.
-    Mark {
-        column: Col,
-        test: Option<Box<Expr>>,
-    },
+    /// Adds to each left row whether it has a match.
+    Mark(Col),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,7 +141,7 @@ pub enum Side {
     Right,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Exchange {
     pub distribution: Distribution,
     pub partitions: Option<usize>,
@@ -144,6 +152,13 @@ impl JoinKind {
     /// Whether the join has the columns of its right input.
     pub fn shows_right(&self) -> bool {
         matches!(self, Self::Inner | Self::Left | Self::Full | Self::Single)
+    }
+}
+
+impl PartialEq for Scan {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.table, &other.table)
+            && (&self.columns, &self.filters, self.limit) == (&other.columns, &other.filters, other.limit)
     }
 }
 

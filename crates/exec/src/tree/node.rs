@@ -8,7 +8,7 @@ use recursive::recursive;
 use super::{Col, ColSet, Columns, Join, JoinKind, Op, Renames, Side};
 use crate::scalar;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub op: Op,
     pub inputs: Vec<Node>,
@@ -20,13 +20,10 @@ macro_rules! exprs {
         match $op {
             Op::Scan(scan) => scan.filters.$iter().collect(),
             Op::Values { rows, .. } | Op::Expand { projections: rows, .. } => rows.$iter().flatten().collect(),
-            Op::Compute(values) | Op::Aggregate { calls: values, .. } | Op::Window(values) => {
+            Op::Compute(values) | Op::Aggregate { calls: values, .. } | Op::Partial { calls: values, .. } | Op::Window(values) => {
                 values.$iter().map(|(_, expr)| expr).collect()
             }
             Op::Filter(conditions) => conditions.$iter().collect(),
-            Op::Join(Join { on, kind: JoinKind::Mark { test: Some(test), .. }, .. }) => {
-                on.$iter().chain([& $($mutable)? **test]).collect()
-            }
             Op::Join(join) => join.on.$iter().collect(),
             Op::Sort(keys) => keys.$iter().map(|key| & $($mutable)? key.expr).collect(),
             Op::Generate { elements, .. } => vec![elements],
@@ -40,6 +37,7 @@ macro_rules! exprs {
                 keys
             }
             Op::Reuse { .. }
+            | Op::Merge { .. }
             | Op::Limit { .. }
             | Op::Union { .. }
             | Op::Hint(_)
@@ -55,16 +53,18 @@ macro_rules! defined {
         match $op {
             Op::Scan(super::Scan { columns, .. }) => columns.$iter().map(|(column, _)| column).collect(),
             Op::Reuse { columns, .. } => columns.$iter().map(|(_, here)| here).collect(),
-            Op::Compute(values) | Op::Aggregate { calls: values, .. } | Op::Window(values) => {
-                values.$iter().map(|(column, _)| column).collect()
-            }
+            Op::Compute(values)
+            | Op::Aggregate { calls: values, .. }
+            | Op::Merge { calls: values, .. }
+            | Op::Window(values) => values.$iter().map(|(column, _)| column).collect(),
             Op::Values { columns, .. }
+            | Op::Partial { states: columns, .. }
             | Op::Union { columns, .. }
             | Op::Generate { generated: columns, .. }
             | Op::Expand { columns, .. }
             | Op::Recursive { columns, .. }
             | Op::Level { columns, .. } => columns.$iter().collect(),
-            Op::Join(Join { kind: JoinKind::Mark { column, .. }, .. }) => vec![column],
+            Op::Join(Join { kind: JoinKind::Mark(column), .. }) => vec![column],
             Op::Filter(_) | Op::Join(_) | Op::Sort(_) | Op::Limit { .. } | Op::Exchange(_) | Op::Hint(_) => Vec::new(),
         }
     };
@@ -92,7 +92,8 @@ impl Op {
     pub fn add_reads(&self, found: &mut ColSet) {
         self.exprs().into_iter().for_each(|expr| scalar::add_reads(expr, found));
         match self {
-            Self::Aggregate { keys, .. } => found.extend(keys),
+            Self::Aggregate { keys, .. } | Self::Partial { keys, .. } => found.extend(keys),
+            Self::Merge { keys, states, .. } => found.extend(keys.iter().chain(states)),
             Self::Union { sources, .. } | Self::Recursive { sources, .. } => found.extend(sources.iter().flatten()),
             _ => {}
         }
@@ -110,7 +111,8 @@ impl Op {
         let rename = |column: &mut Col| *column = renames.get(column).copied().unwrap_or(*column);
         self.defined_mut().into_iter().for_each(rename);
         match self {
-            Self::Aggregate { keys, .. } => keys.iter_mut().for_each(rename),
+            Self::Aggregate { keys, .. } | Self::Partial { keys, .. } => keys.iter_mut().for_each(rename),
+            Self::Merge { keys, states, .. } => keys.iter_mut().chain(states).for_each(rename),
             Self::Union { sources, .. } | Self::Recursive { sources, .. } => {
                 sources.iter_mut().flatten().for_each(rename);
             }
@@ -148,7 +150,7 @@ impl Node {
     }
 
     pub fn join(self, kind: JoinKind, right: Self, on: Vec<Expr>) -> Self {
-        Self { op: Op::Join(Join { kind, on, build: Side::Right, parallel: false }), inputs: vec![self, right] }
+        Self { op: Op::Join(Join { kind, on, build: Side::Right, rows: [0.0; 2] }), inputs: vec![self, right] }
     }
 
     /// Moves the node out, leaving a placeholder.
@@ -195,7 +197,7 @@ impl Node {
         while let Some(node) = pending.pop() {
             found.extend(node.op.defined());
             match &node.op {
-                Op::Aggregate { keys, .. } => found.extend(keys),
+                Op::Aggregate { keys, .. } | Op::Partial { keys, .. } | Op::Merge { keys, .. } => found.extend(keys),
                 Op::Union { .. } | Op::Recursive { .. } => {}
                 Op::Join(join) if !join.kind.shows_right() => pending.push(&node.inputs[0]),
                 _ => pending.extend(&node.inputs),

@@ -12,8 +12,8 @@ use datafusion::physical_expr::PhysicalExprRef;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
+use super::HashJoin;
 use super::table::{self, Table};
-use super::{HashJoin, Kind, Test};
 use crate::operators::store::{Store, compact, read_all, size_of_batch};
 use crate::operators::{Batches, Exec, each_partition, evaluate_all, partitions_of};
 
@@ -35,7 +35,7 @@ pub struct Divided {
     divisions: u64,
 }
 
-/// What IN needs to know about the whole build side, whichever bucket is being joined.
+/// What NOT IN needs to know about the whole build side, whichever bucket is being joined.
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     pub has_rows: bool,
@@ -115,7 +115,7 @@ impl Builder {
         let mut collected = Collected { held: Vec::new(), reservation, spilled: None, facts: Facts::default() };
         while let Some(batch) = rows.try_next().await? {
             collected.facts.has_rows |= batch.num_rows() > 0;
-            if matches!(self.join.kind, Kind::Mark(Test::Key)) {
+            if self.join.null_matches_all {
                 let keys = evaluate_all(&self.join.build_keys, &batch)?;
                 collected.facts.has_null_key |= keys.iter().any(|key| key.logical_null_count() > 0);
             }

@@ -25,39 +25,23 @@ use probe::Probe;
 use table::Table;
 
 use super::{Batches, Once, Operator, Run};
+use crate::tree::JoinKind;
 
 /// Its inputs are the build side, then the probe side.
 pub struct HashJoin {
-    pub kind: Kind,
-    /// Whether the left input of `kind` is the build side. It never is for a single join or a mark with a test.
+    pub kind: JoinKind,
+    /// Whether the left input of `kind` is the build side. It never is for a single join or a NOT IN.
     pub builds_left: bool,
     pub build_keys: Vec<PhysicalExprRef>,
     pub probe_keys: Vec<PhysicalExprRef>,
     /// For each key, whether NULL matches NULL.
     pub null_safe: Vec<bool>,
+    /// NOT IN: a NULL in the only key, on either side, matches every row.
+    pub null_matches_all: bool,
     /// What a pair of rows with equal keys must pass too.
     pub residual: Option<PairExpr>,
     pub outputs: Vec<Source>,
     pub key_filters: Vec<KeyFilter>,
-}
-
-pub enum Kind {
-    Inner,
-    Left,
-    Full,
-    Single,
-    Semi,
-    Anti,
-    Mark(Test),
-}
-
-pub enum Test {
-    /// EXISTS.
-    Exists,
-    /// IN, by the join's only key: with no match, a NULL on either side makes the mark NULL.
-    Key,
-    /// IN, by a condition on the rows that match.
-    Condition(PairExpr),
 }
 
 /// Where a column comes from.
@@ -80,12 +64,13 @@ type Output = TryEmitter<RecordBatch, DataFusionError>;
 impl HashJoin {
     /// Whether it gives rows of the build side once the probing is over.
     fn finishes_with_build(&self) -> bool {
-        matches!(self.kind, Kind::Full) || self.builds_left && !matches!(self.kind, Kind::Inner)
+        matches!(self.kind, JoinKind::Full) || self.builds_left && !matches!(self.kind, JoinKind::Inner)
     }
 
     /// Whether a probe row can give a row with no match.
     fn keeps_unmatched_probe(&self) -> bool {
-        matches!(self.kind, Kind::Full) || !self.builds_left && !matches!(self.kind, Kind::Inner | Kind::Semi)
+        matches!(self.kind, JoinKind::Full)
+            || !self.builds_left && !matches!(self.kind, JoinKind::Inner | JoinKind::Semi)
     }
 
     async fn probe(
@@ -149,15 +134,7 @@ impl Operator for HashJoin {
 
 impl fmt::Display for HashJoin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self.kind {
-            Kind::Inner => "inner",
-            Kind::Left => "left",
-            Kind::Full => "full",
-            Kind::Single => "single",
-            Kind::Semi => "semi",
-            Kind::Anti => "anti",
-            Kind::Mark(_) => "mark",
-        })?;
+        write!(f, "{:?}", self.kind)?;
         if self.finishes_with_build() {
             f.write_str(", left input built")?;
         }

@@ -12,8 +12,9 @@ use firesteel_functions::external;
 
 use super::build::Facts;
 use super::table::{END, Link, Lookup, Table};
-use super::{HashJoin, Kind, PairExpr, Source, Test};
+use super::{HashJoin, PairExpr, Source};
 use crate::operators::{BATCH_ROWS, batch_of, evaluate_all};
+use crate::tree::JoinKind;
 
 pub struct Probe<'a> {
     join: &'a HashJoin,
@@ -29,8 +30,6 @@ pub struct Probe<'a> {
     position: usize,
     /// For each row, a match that passed every condition.
     found: Vec<Link>,
-    /// For each row, whether the test of IN was NULL for some match.
-    unknown: Vec<bool>,
     is_done: bool,
 }
 
@@ -58,21 +57,9 @@ impl<'a> Probe<'a> {
         let keys = evaluate_all(&join.probe_keys, &batch)?;
         let lookup = table.lookup(&keys, &join.null_safe, batch.num_rows())?;
         let candidates = lookup.first_matches();
-        let (found, unknown) = (vec![END; batch.num_rows()], vec![false; batch.num_rows()]);
-        let mut probe = Self {
-            join,
-            table,
-            facts,
-            schema,
-            batch,
-            keys,
-            lookup,
-            candidates,
-            position: 0,
-            found,
-            unknown,
-            is_done: false,
-        };
+        let found = vec![END; batch.num_rows()];
+        let mut probe =
+            Self { join, table, facts, schema, batch, keys, lookup, candidates, position: 0, found, is_done: false };
         if probe.first_candidate_decides() {
             probe.found = std::mem::take(&mut probe.candidates);
         }
@@ -83,18 +70,19 @@ impl<'a> Probe<'a> {
     fn answers_by_probe_row(&self) -> bool {
         match self.join.kind {
             _ if self.join.finishes_with_build() => false,
-            Kind::Inner | Kind::Left => self.table.is_unique,
+            JoinKind::Inner | JoinKind::Left => self.table.is_unique,
             _ => true,
         }
     }
 
     fn only_tests_for_match(&self) -> bool {
-        matches!(self.join.kind, Kind::Semi | Kind::Anti | Kind::Mark(_))
+        matches!(self.join.kind, JoinKind::Semi | JoinKind::Anti | JoinKind::Mark(_))
     }
 
     fn first_candidate_decides(&self) -> bool {
-        let has_condition = self.join.residual.is_some() || matches!(self.join.kind, Kind::Mark(Test::Condition(_)));
-        self.answers_by_probe_row() && !has_condition && (self.table.is_unique || self.only_tests_for_match())
+        self.answers_by_probe_row()
+            && self.join.residual.is_none()
+            && (self.table.is_unique || self.only_tests_for_match())
     }
 
     /// A batch of output, perhaps empty, after a bounded amount of work.
@@ -105,12 +93,6 @@ impl<'a> Probe<'a> {
         let mut pairs = self.next_pairs();
         if let Some(residual) = &self.join.residual {
             let results = self.evaluate(residual, &pairs)?;
-            pairs = pairs.passing(&results);
-        }
-        if let Kind::Mark(Test::Condition(test)) = &self.join.kind {
-            let results = self.evaluate(test, &pairs)?;
-            let unknown = pairs.probe.iter().enumerate().filter(|(pair, _)| results.is_null(*pair));
-            unknown.for_each(|(_, row)| self.unknown[*row as usize] = true);
             pairs = pairs.passing(&results);
         }
         self.record(&pairs)?;
@@ -166,7 +148,7 @@ impl<'a> Probe<'a> {
         }
         for (probe, build) in pairs.probe.iter().zip(&pairs.build) {
             let before = std::mem::replace(&mut self.found[*probe as usize], build + 1);
-            if before != END && matches!(self.join.kind, Kind::Single) {
+            if before != END && matches!(self.join.kind, JoinKind::Single) {
                 return Err(external(error!(
                     "SCALAR_SUBQUERY_TOO_MANY_ROWS",
                     "A subquery that is used as a value returned more than one row. Add an aggregate or a LIMIT."
@@ -183,21 +165,21 @@ impl<'a> Probe<'a> {
             return Ok(None);
         }
         let (rows, table) = (self.found.len(), &self.table.rows);
-        let matched = BooleanBuffer::collect_bool(rows, |row| self.found[row] != END);
+        let matched = self.matched();
         let mut mark = None;
         let (build, kept) = match &self.join.kind {
-            Kind::Inner => {
+            JoinKind::Inner => {
                 let build = matched.set_indices().map(|row| self.found[row] - 1);
                 (Rows::At(table, UInt32Array::from(build.collect::<Vec<_>>())), Some(matched))
             }
-            Kind::Left | Kind::Single if by_probe_row && matched.count_set_bits() > 0 => {
+            JoinKind::Left | JoinKind::Single if by_probe_row && matched.count_set_bits() > 0 => {
                 let build = self.found.iter().map(|link| link.saturating_sub(1)).collect();
                 (Rows::At(table, UInt32Array::new(build, Some(NullBuffer::new(matched)))), None)
             }
-            Kind::Left | Kind::Single | Kind::Full | Kind::Anti => (Rows::Nulls, Some(!&matched)),
-            Kind::Semi => (Rows::Nulls, Some(matched)),
-            Kind::Mark(test) => {
-                mark = Some(self.marks(test, matched));
+            JoinKind::Left | JoinKind::Single | JoinKind::Full | JoinKind::Anti => (Rows::Nulls, Some(!&matched)),
+            JoinKind::Semi => (Rows::Nulls, Some(matched)),
+            JoinKind::Mark(_) => {
+                mark = Some(BooleanArray::new(matched, None));
                 (Rows::Nulls, None)
             }
         };
@@ -209,16 +191,16 @@ impl<'a> Probe<'a> {
         gather(self.schema, &self.join.outputs, (build, probe), mark, count).map(Some)
     }
 
-    fn marks(&self, test: &Test, matched: BooleanBuffer) -> BooleanArray {
-        let known = match test {
-            Test::Key if self.facts.has_null_key => Some(NullBuffer::new(matched.clone())),
-            Test::Key if self.facts.has_rows => self.keys[0].logical_nulls(),
-            Test::Condition(_) => {
-                Some((0..matched.len()).map(|row| matched.value(row) || !self.unknown[row]).collect())
-            }
-            Test::Key | Test::Exists => None,
-        };
-        BooleanArray::new(matched, known)
+    fn matched(&self) -> BooleanBuffer {
+        let matched = BooleanBuffer::collect_bool(self.found.len(), |row| self.found[row] != END);
+        if !self.join.null_matches_all || !self.facts.has_rows {
+            return matched;
+        }
+        match self.keys[0].logical_nulls() {
+            _ if self.facts.has_null_key => BooleanBuffer::new_set(matched.len()),
+            Some(valid) => &matched | &!valid.inner(),
+            None => matched,
+        }
     }
 }
 
@@ -239,8 +221,8 @@ pub fn finish_build<'a>(
     (0..table.len()).step_by(BATCH_ROWS).map(move |start| {
         let all = start as u32..table.len().min(start + BATCH_ROWS) as u32;
         let (rows, mark): (Vec<u32>, _) = match join.kind {
-            Kind::Mark(_) => (all.clone().collect(), Some(all.map(|row| Some(table.is_matched(row))).collect())),
-            _ => (all.filter(|row| table.is_matched(*row) == matches!(join.kind, Kind::Semi)).collect(), None),
+            JoinKind::Mark(_) => (all.clone().collect(), Some(all.map(|row| Some(table.is_matched(row))).collect())),
+            _ => (all.filter(|row| table.is_matched(*row) == matches!(join.kind, JoinKind::Semi)).collect(), None),
         };
         let count = rows.len();
         gather(schema, &join.outputs, (Rows::At(&table.rows, rows.into()), Rows::Nulls), mark, count)
