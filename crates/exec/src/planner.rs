@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use datafusion::catalog::Session;
 use datafusion::execution::TaskContext;
-use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use firesteel_common::settings::execution::OPTIMIZE;
@@ -12,6 +11,7 @@ use firesteel_common::{Result, Settings};
 use firesteel_plan::Exchange;
 
 use crate::session::ScanSession;
+use crate::sharing::Share;
 use crate::tree::Plan;
 use crate::{import, lower, rules};
 
@@ -22,8 +22,8 @@ pub struct Planner {
 }
 
 impl Planner {
-    pub fn new(settings: &Settings, threads: usize, runtime: Arc<RuntimeEnv>) -> Self {
-        Self { settings: settings.clone(), session: ScanSession::new(threads, runtime) }
+    pub fn new(settings: &Settings, share: &Share) -> Self {
+        Self { settings: settings.clone(), session: ScanSession::new(share.config(), share.runtime()) }
     }
 
     /// Does no I/O. Afterwards [`Plan::scans`] says what will be read.

@@ -17,12 +17,9 @@ use datafusion::logical_expr::registry::{ExtensionTypeRegistryRef, MemoryExtensi
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, WindowUDF};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_plan::ExecutionPlan;
-use parking_lot::Mutex;
 
 use crate::scalar::Compiler;
 
-/// The options for each number of threads. A server has one such number.
-static CONFIGS: LazyLock<Mutex<HashMap<usize, SessionConfig>>> = LazyLock::new(Mutex::default);
 static EXTENSION_TYPES: LazyLock<ExtensionTypeRegistryRef> =
     LazyLock::new(|| Arc::new(MemoryExtensionTypeRegistry::default()));
 
@@ -38,9 +35,9 @@ pub struct ScanSession {
 }
 
 impl ScanSession {
-    pub fn new(threads: usize, runtime: Arc<RuntimeEnv>) -> Self {
+    pub fn new(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Self {
         Self {
-            config: CONFIGS.lock().entry(threads).or_insert_with(|| config(threads)).clone(),
+            config,
             runtime,
             table_options: LazyLock::new(TableOptions::default),
             scalar_functions: HashMap::new(),
@@ -51,8 +48,8 @@ impl ScanSession {
     }
 }
 
-fn config(threads: usize) -> SessionConfig {
-    SessionConfig::new().with_target_partitions(threads.max(1)).with_sort_spill_reservation_bytes(2 << 20)
+pub fn config(threads: usize) -> SessionConfig {
+    SessionConfig::new().with_target_partitions(threads.max(1))
 }
 
 #[async_trait]

@@ -13,10 +13,10 @@ use firesteel_common::settings::execution::SHUFFLE_PARTITIONS;
 use firesteel_functions::external;
 use firesteel_plan::Distribution;
 
-use super::{Lowering, compiler, merged};
+use super::{Lowering, compiler, merged, over};
 use crate::operators::exchange::{self, Routing, Sizing};
 use crate::operators::union::Union;
-use crate::operators::{Exec, exec, partitions_of};
+use crate::operators::{Exec, exec, partitions_of, sort};
 use crate::tree::{ColSet, Exchange, Node, Op};
 
 /// Above this many rows, a heap of the best rows is slower than a sort, and cannot spill.
@@ -91,8 +91,9 @@ impl Lowering<'_> {
 }
 
 pub fn sort_partitions(input: Exec, order: Vec<PhysicalSortExpr>, fetch: Option<usize>) -> Exec {
-    match LexOrdering::new(order) {
-        Some(order) => Arc::new(SortExec::new(order, input).with_preserve_partitioning(true).with_fetch(fetch)),
-        None => input,
+    match (LexOrdering::new(order), fetch) {
+        (None, _) => input,
+        (Some(order), None) => over(Arc::clone(&input), sort::Sort { order }, input.schema()),
+        (Some(order), _) => Arc::new(SortExec::new(order, input).with_preserve_partitioning(true).with_fetch(fetch)),
     }
 }

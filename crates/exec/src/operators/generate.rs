@@ -10,7 +10,7 @@ use datafusion::execution::async_try_stream;
 use datafusion::physical_expr::PhysicalExprRef;
 use futures::{StreamExt, TryStreamExt};
 
-use super::{BATCH_ROWS, Batches, Operator, Run, batch_of, evaluate_all};
+use super::{BATCH_ROWS, Batches, Operator, Run, batch_of, evaluate_all, in_fitting_slices};
 
 /// Its columns are `kept`, then the chosen `fields` of the elements.
 pub struct Generate {
@@ -21,6 +21,11 @@ pub struct Generate {
 }
 
 impl Generate {
+    fn evaluate(&self, batch: &RecordBatch) -> Result<(ListArray, Vec<ArrayRef>)> {
+        let lists = self.elements.evaluate(batch)?.into_array(batch.num_rows())?;
+        Ok((lists.as_list().clone(), evaluate_all(&self.kept, batch)?))
+    }
+
     /// Each output row's input row, and its element if it has one.
     fn pairs(&self, lists: ListArray) -> impl Iterator<Item = (u32, Option<u32>)> + use<> {
         let outer = self.outer;
@@ -66,12 +71,14 @@ impl Operator for Generate {
         let batches = async_try_stream(move |mut output| async move {
             let generate = &run.operator;
             while let Some(batch) = input.try_next().await? {
-                let lists = generate.elements.evaluate(&batch)?.into_array(batch.num_rows())?.as_list().clone();
-                let (kept, fields) = (evaluate_all(&generate.kept, &batch)?, generate.field_values(&lists)?);
-                let mut pairs = generate.pairs(lists).peekable();
-                while pairs.peek().is_some() {
-                    let chunk = pairs.by_ref().take(BATCH_ROWS).unzip();
-                    output.emit(gather(&run.schema, (&kept, &fields), chunk)?).await;
+                for evaluated in in_fitting_slices(batch, |batch| generate.evaluate(batch)) {
+                    let (lists, kept) = evaluated?;
+                    let fields = generate.field_values(&lists)?;
+                    let mut pairs = generate.pairs(lists).peekable();
+                    while pairs.peek().is_some() {
+                        let chunk = pairs.by_ref().take(BATCH_ROWS).unzip();
+                        output.emit(gather(&run.schema, (&kept, &fields), chunk)?).await;
+                    }
                 }
             }
             Ok(())

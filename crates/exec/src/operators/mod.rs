@@ -7,6 +7,7 @@ pub mod join;
 pub mod recursive;
 pub mod select;
 pub mod shared;
+pub mod sort;
 mod store;
 pub mod union;
 pub mod window;
@@ -25,9 +26,13 @@ use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use firesteel_functions::external;
+use firesteel_functions::kernel::with_smaller_batches;
 use futures::future::{BoxFuture, Shared, try_join_all};
 use futures::stream::BoxStream;
 use futures::{FutureExt, TryStreamExt};
+
+use crate::sharing::classify;
 
 pub type Exec = Arc<dyn ExecutionPlan>;
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -203,6 +208,32 @@ pub fn evaluate_all(exprs: &[PhysicalExprRef], batch: &RecordBatch) -> Result<Ve
 pub fn slices(batch: RecordBatch) -> impl Iterator<Item = RecordBatch> {
     let rows = batch.num_rows();
     (0..rows).step_by(BATCH_ROWS).map(move |start| batch.slice(start, BATCH_ROWS.min(rows - start)))
+}
+
+/// What `compute` gives for `batch`, a slice at a time where a function would make too much for all of its rows.
+pub fn in_fitting_slices<T>(
+    batch: RecordBatch,
+    compute: impl Fn(&RecordBatch) -> Result<T>,
+) -> impl Iterator<Item = Result<T>> {
+    let (mut start, mut rows) = (0, batch.num_rows());
+    std::iter::from_fn(move || {
+        loop {
+            rows = rows.min(batch.num_rows() - start);
+            let outcome = match rows {
+                0 => return None,
+                1 => compute(&batch.slice(start, 1)),
+                _ if rows == batch.num_rows() => with_smaller_batches(|| compute(&batch)),
+                _ => with_smaller_batches(|| compute(&batch.slice(start, rows))),
+            };
+            match outcome.map_err(classify) {
+                Err(error) if error.class() == "BATCH_TOO_LARGE" && rows > 1 => rows = rows.div_ceil(4),
+                outcome => {
+                    start += rows;
+                    return Some(outcome.map_err(external));
+                }
+            }
+        }
+    })
 }
 
 /// The same rows under other column names.

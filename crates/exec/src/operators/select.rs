@@ -7,10 +7,10 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::physical_expr::PhysicalExprRef;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::{Batches, Operator, Run, batch_of, evaluate_all};
+use super::{Batches, Operator, Run, batch_of, evaluate_all, in_fitting_slices};
 
 pub struct Select {
     pub condition: Option<PhysicalExprRef>,
@@ -33,7 +33,9 @@ impl Operator for Select {
     const NAME: &str = "Select";
 
     fn execute(run: Run<Self>) -> Result<Batches> {
-        Ok(run.input(0)?.map(move |batch| run.operator.apply(&batch?, &run.schema)).boxed())
+        let input = run.input(0)?;
+        let apply = move |batch: &RecordBatch| run.operator.apply(batch, &run.schema);
+        Ok(input.map_ok(move |batch| stream::iter(in_fitting_slices(batch, apply.clone()))).try_flatten().boxed())
     }
 }
 

@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::take_arrays;
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::{concat_batches, take_arrays};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::common::hash_utils::{QualityRandomState, create_hashes};
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::execution::{SpillFile, TaskContext};
-use datafusion::physical_plan::SpillManager;
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
-use futures::{StreamExt, TryStreamExt, stream};
+use firesteel_functions::external;
+use futures::{StreamExt, stream};
+use itertools::Itertools;
 
-use super::{Batches, batch_of};
+use super::{BATCH_ROWS, Batches, batch_of};
+use crate::sharing::{Scratch, ScratchFile, Spilled};
+pub use crate::sharing::{compact, size_of_batch};
 
-/// What a store may hold beyond the pool's say, so that its files are not tiny.
-const MIN_FILE_BYTES: usize = 1 << 20;
+/// What a store may hold beyond the pool's say, so that it does not spill a few rows at a time.
+const MIN_SPILL_BYTES: usize = 1 << 20;
+
+/// What a column of a batch costs besides its values.
+const COLUMN_BYTES: usize = 256;
 
 /// Rows in numbered buckets.
 pub struct Store {
@@ -26,40 +31,43 @@ pub struct Store {
     held: usize,
     /// Past this size it spills even if the pool has room.
     max_held: usize,
-    spills: SpillManager,
+    schema: SchemaRef,
+    context: Arc<TaskContext>,
+    file: Option<Arc<ScratchFile>>,
 }
 
 #[derive(Default)]
 struct Bucket {
-    files: Vec<Arc<dyn SpillFile>>,
+    spilled: Vec<Spilled>,
     batches: Vec<RecordBatch>,
     bytes: usize,
 }
 
 impl Store {
-    pub fn new(name: &str, schema: SchemaRef, buckets: usize, context: &TaskContext) -> Self {
-        let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
+    pub fn new(name: &str, schema: SchemaRef, buckets: usize, context: &Arc<TaskContext>) -> Self {
         Self {
             buckets: std::iter::repeat_with(Bucket::default).take(buckets).collect(),
             reservation: MemoryConsumer::new(name).with_can_spill(true).register(context.memory_pool()),
             held: 0,
             max_held: usize::MAX,
-            spills: SpillManager::new(context.runtime_env(), metrics, schema),
+            schema,
+            context: Arc::clone(context),
+            file: None,
         }
     }
 
     /// For an operator that is short of memory already.
     pub fn on_disk(self) -> Self {
-        Self { max_held: 4 * MIN_FILE_BYTES, ..self }
+        Self { max_held: 4 * MIN_SPILL_BYTES, ..self }
     }
 
     pub fn push(&mut self, bucket: usize, batch: &RecordBatch) -> Result<()> {
         let batch = compact(batch)?;
         let bytes = size_of_batch(&batch);
         self.buckets[bucket].bytes += bytes;
+        self.held += bytes + COLUMN_BYTES * batch.num_columns();
         self.buckets[bucket].batches.push(batch);
-        self.held += bytes;
-        if self.held > self.max_held || self.reservation.try_resize(self.held).is_err() && self.held > MIN_FILE_BYTES {
+        if self.held > self.max_held || self.reservation.try_resize(self.held).is_err() && self.held > MIN_SPILL_BYTES {
             self.spill()?;
         }
         Ok(())
@@ -87,10 +95,18 @@ impl Store {
     /// Moves all that is in memory to disk.
     pub fn spill(&mut self) -> Result<()> {
         for bucket in self.buckets.iter_mut().filter(|bucket| !bucket.batches.is_empty()) {
-            let batches = std::mem::take(&mut bucket.batches);
-            bucket
-                .files
-                .extend(self.spills.spill_record_batch_and_finish(&batches, self.reservation.consumer().name())?);
+            let file = match &mut self.file {
+                Some(file) => file,
+                none => none.insert(Scratch::file_for(&self.context).map_err(external)?),
+            };
+            let rows: usize = bucket.batches.iter().map(RecordBatch::num_rows).sum();
+            let bytes: usize = bucket.batches.iter().map(size_of_batch).sum();
+            let pieces = rows.div_ceil(BATCH_ROWS).max(bytes.div_ceil(MIN_SPILL_BYTES)).max(1);
+            let together = (bucket.batches.len() / pieces).max(1);
+            for batches in &std::mem::take(&mut bucket.batches).into_iter().chunks(together) {
+                let batch = concat_batches(&self.schema, &batches.collect_vec())?;
+                bucket.spilled.push(file.write(&compact(&batch)?).map_err(external)?);
+            }
         }
         self.held = 0;
         self.reservation.free();
@@ -103,36 +119,21 @@ impl Store {
 
     /// The bucket's rows, in the order in which they came. They can be read any number of times.
     pub fn read(&self, bucket: usize) -> Batches {
-        let (Bucket { files, batches, .. }, spills) = (&self.buckets[bucket], self.spills.clone());
-        let spilled = stream::iter(files.clone()).map(move |file| spills.read_spill_as_stream_unbuffered(file, None));
-        spilled.try_flatten().chain(stream::iter(batches.clone()).map(Ok)).boxed()
+        let Bucket { spilled, batches, .. } = &self.buckets[bucket];
+        read_spilled(spilled.clone()).chain(stream::iter(batches.clone()).map(Ok)).boxed()
     }
+}
+
+/// Each batch is a point where the task can be paused or cancelled.
+pub fn read_spilled(batches: Vec<Spilled>) -> Batches {
+    let read = async |batch: Spilled| {
+        tokio::task::coop::consume_budget().await;
+        batch.read().map_err(external)
+    };
+    stream::iter(batches).then(read).boxed()
 }
 
 /// One bucket of several stores.
 pub fn read_all(stores: &[Store], bucket: usize) -> Batches {
     stream::iter(stores.iter().map(|store| store.read(bucket)).collect::<Vec<_>>()).flatten().boxed()
-}
-
-/// Copies strings out of buffers that they use little of, such as a file's pages, so that keeping them keeps no more.
-pub fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
-    let compact = |column: &ArrayRef| match column.as_string_view_opt() {
-        Some(strings)
-            if strings.get_buffer_memory_size() > 2 * (strings.total_buffer_bytes_used() + 16 * strings.len()) =>
-        {
-            Arc::new(strings.gc()) as ArrayRef
-        }
-        _ => Arc::clone(column),
-    };
-    batch_of(batch.schema_ref(), batch.columns().iter().map(compact).collect(), batch.num_rows())
-}
-
-/// The bytes of its own rows. A slice of a large array does not count the rest, which other slices will.
-pub fn size_of_batch(batch: &RecordBatch) -> usize {
-    let size = |column: &ArrayRef| match column.data_type().primitive_width() {
-        Some(width) => width * column.len(),
-        None => column.to_data().get_slice_memory_size().unwrap_or_else(|_| column.get_buffer_memory_size()),
-    };
-    let strings = |column: &ArrayRef| Some(16 * column.len() + column.as_string_view_opt()?.total_buffer_bytes_used());
-    batch.columns().iter().map(|column| strings(column).unwrap_or_else(|| size(column))).sum()
 }

@@ -1,8 +1,8 @@
-//! The one memory budget that the operators of all statements draw on.
+//! The memory that the operators of all statements draw on. Caches have what they leave.
 //!
-//! Operators that can spill get even parts of what the others leave, and together never the whole, so that an operator
-//! which cannot spill still finds room. A statement that runs out only because others hold memory takes a [`Turn`]:
-//! it waits for them to end, and starts again while new statements are held to a small part of the budget.
+//! Operators that can spill take what is there while there is plenty. Past that they get even parts, and together
+//! never the whole, so that an operator which cannot spill still finds room. A statement that runs out only because
+//! others hold memory takes a [`Turn`]: it waits for them to end, and starts again while new statements stay small.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -13,30 +13,26 @@ use std::time::Duration;
 use datafusion::common::human_readable_size;
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
-use firesteel_common::settings::execution;
-use firesteel_common::{Result, Settings};
 use parking_lot::Mutex;
 
-/// The part of the machine's memory that a server takes by default.
-const MACHINE_FRACTION: f64 = 0.6;
+/// Of what the other operators leave, the part that those which can spill take as they come.
+const PLENTY_FRACTION: f64 = 0.7;
 
-/// The part of `spark.driver.memory` that operators may reserve. The rest is for batches on their way and for caches.
-const OPERATOR_FRACTION: f64 = 0.75;
-
-/// The part of the free budget that operators which can spill may take.
-const SPILLABLE_FRACTION: f64 = 0.75;
+/// The same, for one that holds less than an even part.
+const SPILLABLE_FRACTION: f64 = 0.85;
 
 /// The part of the budget that is left to newer statements while one has its turn.
 const NEWCOMER_FRACTION: f64 = 0.1;
 
-#[derive(Debug)]
 pub(super) struct Budget {
     limit: usize,
     usage: Mutex<Usage>,
     turns: tokio::sync::Mutex<()>,
+    /// Tells the caches how many bytes are free.
+    fit_caches: Box<dyn Fn(usize) + Send + Sync>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Usage {
     total: usize,
     unspillable: usize,
@@ -49,27 +45,29 @@ struct Usage {
 }
 
 impl Budget {
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let memory = match settings.get(&execution::DRIVER_MEMORY) {
-            Some(bytes) => bytes.0 as f64,
-            None => machine_memory()? as f64 * MACHINE_FRACTION,
-        };
-        Ok(Self::with_limit((memory * OPERATOR_FRACTION) as usize))
+    pub fn new(limit: usize, fit_caches: impl Fn(usize) + Send + Sync + 'static) -> Arc<Self> {
+        fit_caches(limit);
+        Arc::new(Self { limit, usage: Mutex::default(), turns: Default::default(), fit_caches: Box::new(fit_caches) })
     }
 
-    fn with_limit(limit: usize) -> Self {
-        Self { limit, usage: Mutex::default(), turns: tokio::sync::Mutex::default() }
+    fn change(&self, usage: &mut Usage, statement: usize, consumer: &MemoryConsumer, change: impl Fn(usize) -> usize) {
+        let change_entry = |map: &mut HashMap<usize, usize>, key| match change(map.get(&key).copied().unwrap_or(0)) {
+            0 => map.remove(&key),
+            bytes => map.insert(key, bytes),
+        };
+        usage.total = change(usage.total);
+        change_entry(&mut usage.statements, statement);
+        if consumer.can_spill() {
+            change_entry(&mut usage.spillers, consumer.id());
+        } else {
+            usage.unspillable = change(usage.unspillable);
+        }
+        (self.fit_caches)(self.limit.saturating_sub(usage.total));
     }
 
     fn newcomer_limit(&self) -> usize {
         (self.limit as f64 * NEWCOMER_FRACTION) as usize
     }
-}
-
-fn machine_memory() -> Result<u64> {
-    let mut system = sysinfo::System::new()?;
-    system.refresh_memory();
-    Ok(system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory()))
 }
 
 impl Usage {
@@ -86,27 +84,14 @@ impl Usage {
     fn is_within_part(&self, consumer: &MemoryConsumer, bytes: usize, limit: usize) -> bool {
         // One that holds nothing has nothing to spill, so refusing it would only fail its statement.
         let Some(held) = self.spillers.get(&consumer.id()) else { return true };
-        let part = limit.saturating_sub(self.unspillable) as f64 * SPILLABLE_FRACTION / self.spillers.len() as f64;
-        held + bytes <= part as usize
-    }
-
-    fn change(&mut self, statement: usize, consumer: &MemoryConsumer, change: impl Fn(usize) -> usize) {
-        let change_entry = |map: &mut HashMap<usize, usize>, key| match change(map.get(&key).copied().unwrap_or(0)) {
-            0 => map.remove(&key),
-            bytes => map.insert(key, bytes),
-        };
-        self.total = change(self.total);
-        change_entry(&mut self.statements, statement);
-        if consumer.can_spill() {
-            change_entry(&mut self.spillers, consumer.id());
-        } else {
-            self.unspillable = change(self.unspillable);
-        }
+        let room = limit.saturating_sub(self.unspillable) as f64;
+        let together = (self.total - self.unspillable + bytes) as f64;
+        let is_small = ((held + bytes) * self.spillers.len()) as f64 <= room * SPILLABLE_FRACTION;
+        together <= room * if is_small { SPILLABLE_FRACTION } else { PLENTY_FRACTION }
     }
 }
 
 /// One statement's view of the budget.
-#[derive(Debug)]
 pub(super) struct StatementMemory {
     budget: Arc<Budget>,
     number: usize,
@@ -157,11 +142,11 @@ impl MemoryPool for StatementMemory {
     }
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.budget.usage.lock().change(self.number, reservation.consumer(), |held| held + bytes);
+        self.budget.change(&mut self.budget.usage.lock(), self.number, reservation.consumer(), |held| held + bytes);
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.budget.usage.lock().change(self.number, reservation.consumer(), |held| held - bytes);
+        self.budget.change(&mut self.budget.usage.lock(), self.number, reservation.consumer(), |held| held - bytes);
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> datafusion::error::Result<()> {
@@ -171,7 +156,7 @@ impl MemoryPool for StatementMemory {
         let free = budget.limit.saturating_sub(usage.total);
         let free = newcomers.map_or(free, |held| free.min(budget.newcomer_limit().saturating_sub(held)));
         if bytes <= free && usage.is_within_part(consumer, bytes, budget.limit) {
-            usage.change(self.number, consumer, |held| held + bytes);
+            budget.change(&mut usage, self.number, consumer, |held| held + bytes);
             return Ok(());
         }
         if newcomers.is_some() || usage.total > usage.held_by(self.number) {
@@ -202,6 +187,12 @@ impl fmt::Display for StatementMemory {
     }
 }
 
+impl fmt::Debug for StatementMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
@@ -216,16 +207,36 @@ mod tests {
 
     #[test]
     fn operators_that_can_spill_leave_room_for_one_that_cannot() {
-        let budget = Arc::new(Budget::with_limit(1000));
+        let budget = Budget::new(1000, |_| ());
         let ((_, sort), (_, join)) = (statement(&budget, true), statement(&budget, false));
         while sort.try_grow(10).is_ok() {}
-        assert_eq!(sort.size(), 750);
-        join.try_grow(250).unwrap();
+        assert_eq!(sort.size(), 850);
+        join.try_grow(150).unwrap();
+    }
+
+    #[test]
+    fn small_operators_do_not_make_a_large_one_spill_and_are_not_shut_out_by_it() {
+        let budget = Budget::new(1000, |_| ());
+        let ((_, large), (_, small)) = (statement(&budget, true), statement(&budget, true));
+        small.try_grow(10).unwrap();
+        while large.try_grow(10).is_ok() {}
+        while small.try_grow(10).is_ok() {}
+        assert_eq!((large.size(), small.size()), (690, 160));
+    }
+
+    #[test]
+    fn caches_have_what_operators_leave() {
+        static ROOM: AtomicUsize = AtomicUsize::new(0);
+        let (_, join) = statement(&Budget::new(1000, |room| ROOM.store(room, Ordering::Relaxed)), false);
+        join.try_grow(900).unwrap();
+        assert_eq!(ROOM.load(Ordering::Relaxed), 100);
+        drop(join);
+        assert_eq!(ROOM.load(Ordering::Relaxed), 1000);
     }
 
     #[tokio::test]
     async fn a_crowded_statement_waits_for_its_turn_and_newcomers_stay_small() {
-        let budget = Arc::new(Budget::with_limit(1000));
+        let budget = Budget::new(1000, |_| ());
         let ((_, first), (second, retried)) = (statement(&budget, false), statement(&budget, false));
         first.try_grow(600).unwrap();
         assert!(retried.try_grow(600).is_err());
@@ -244,7 +255,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_statement_that_is_too_large_alone_gets_no_turn() {
-        let (memory, reservation) = statement(&Arc::new(Budget::with_limit(1000)), false);
+        let (memory, reservation) = statement(&Budget::new(1000, |_| ()), false);
         assert!(reservation.try_grow(1001).is_err());
         assert!(memory.take_turn().await.is_none());
     }

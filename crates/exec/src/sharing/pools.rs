@@ -29,7 +29,7 @@ pub(super) struct Policy {
 
 impl Policy {
     /// Spark's defaults, also for a pool that the file does not define.
-    const DEFAULT: Self = Self { weight: 1, min_share: 0, mode: SchedulingMode::Fifo };
+    pub const DEFAULT: Self = Self { weight: 1, min_share: 0, mode: SchedulingMode::Fifo };
 }
 
 pub(super) struct Pools {

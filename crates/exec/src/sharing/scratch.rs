@@ -10,17 +10,21 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use arrow::array::RecordBatch;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
+use datafusion::execution::TaskContext;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter, TempFileFactory};
 use firesteel_common::settings::execution;
-use firesteel_common::{Result, Settings, bail, error};
+use firesteel_common::{Error, Result, Settings, bail, error};
 use firesteel_functions::external;
 use futures::{Stream, StreamExt};
 
 /// How much of a spill file is read at a time. A merge reads many files at once.
 const READ_BYTES: u64 = 128 << 10;
 
-pub(super) struct Scratch {
+pub struct Scratch {
     folders: Vec<PathBuf>,
     files_made: AtomicUsize,
     quota: u64,
@@ -34,8 +38,22 @@ pub struct ScratchFile {
     length: AtomicU64,
 }
 
+/// One batch in a scratch file. The file goes with the last of its batches.
+#[derive(Clone)]
+pub struct Spilled {
+    file: Arc<ScratchFile>,
+    offset: u64,
+    length: usize,
+}
+
 impl Scratch {
-    pub fn new(settings: &Settings) -> Self {
+    /// Where the operators of a running plan spill.
+    pub fn file_for(context: &TaskContext) -> Result<Arc<ScratchFile>> {
+        let scratch = context.session_config().get_extension::<Self>();
+        scratch.ok_or_else(|| Error::internal("the plan has no scratch space"))?.create()
+    }
+
+    pub(super) fn new(settings: &Settings) -> Self {
         let mut folders: Vec<_> = settings.get(&execution::LOCAL_DIRS).into_iter().map(PathBuf::from).collect();
         if folders.is_empty() {
             folders.push(std::env::temp_dir());
@@ -44,18 +62,26 @@ impl Scratch {
         Self { folders, files_made: AtomicUsize::new(0), quota, used: AtomicU64::new(0) }
     }
 
-    pub fn create(self: &Arc<Self>) -> Result<ScratchFile> {
+    pub(super) fn create(self: &Arc<Self>) -> Result<Arc<ScratchFile>> {
         let folder = &self.folders[self.files_made.fetch_add(1, Ordering::Relaxed) % self.folders.len()];
         let file = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder)).map_err(|cause| {
             error!("IO_ERROR", "Cannot spill to {}: {cause}. Set spark.local.dir to another folder.", folder.display())
         })?;
-        Ok(ScratchFile { scratch: Arc::clone(self), file, length: AtomicU64::new(0) })
+        Ok(Arc::new(ScratchFile { scratch: Arc::clone(self), file, length: AtomicU64::new(0) }))
     }
 }
 
 impl ScratchFile {
+    /// Views are written with the whole of their buffers, so `batch` should be [compact](super::compact).
+    pub fn write(self: &Arc<Self>, batch: &RecordBatch) -> Result<Spilled> {
+        let mut writer = StreamWriter::try_new(Vec::with_capacity(super::size_of_batch(batch) + 4096), batch.schema_ref())?;
+        writer.write(batch)?;
+        let bytes = writer.into_inner()?;
+        Ok(Spilled { file: Arc::clone(self), offset: self.append(&bytes)?, length: bytes.len() })
+    }
+
     /// Gives the offset at which the bytes start.
-    pub fn append(&self, bytes: &[u8]) -> Result<u64> {
+    fn append(&self, bytes: &[u8]) -> Result<u64> {
         let length = bytes.len() as u64;
         let offset = self.length.fetch_add(length, Ordering::Relaxed);
         if self.scratch.used.fetch_add(length, Ordering::Relaxed) + length > self.scratch.quota {
@@ -66,11 +92,14 @@ impl ScratchFile {
             .map_err(|cause| error!("IO_ERROR", "Cannot spill: {cause}. Give spark.local.dir more room."))?;
         Ok(offset)
     }
+}
 
-    pub fn read(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, offset)?;
-        Ok(bytes)
+impl Spilled {
+    pub fn read(&self) -> Result<RecordBatch> {
+        let mut bytes = vec![0; self.length];
+        self.file.file.read_exact_at(&mut bytes, self.offset)?;
+        let batch = StreamReader::try_new(bytes.as_slice(), None)?.next();
+        Ok(batch.ok_or_else(|| Error::internal("a spilled batch is missing"))??)
     }
 }
 
@@ -87,7 +116,7 @@ struct Spill(Arc<ScratchFile>);
 
 impl TempFileFactory for Factory {
     fn create_temp_file(&self, _: &str) -> datafusion::error::Result<Arc<dyn SpillFile>> {
-        Ok(Arc::new(Spill(Arc::new(self.0.create().map_err(external)?))))
+        Ok(Arc::new(Spill(self.0.create().map_err(external)?)))
     }
 }
 

@@ -5,12 +5,13 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::future::Future;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use async_task::{Runnable, Task};
 use datafusion::common::runtime::{JoinSetTracer, set_join_set_tracer};
+use firesteel_common::Error;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -50,7 +51,11 @@ struct State {
 pub(super) struct Client {
     threads: Arc<Threads>,
     id: StatementId,
+    stop: Stop,
 }
+
+/// Why a statement must end now, once it must. Functions that work long on one batch look at it.
+pub type Stop = Arc<OnceLock<Error>>;
 
 /// What a compute thread is running.
 struct Slice {
@@ -66,11 +71,12 @@ impl Threads {
     pub fn start(cores: usize, runtime: Handle) -> Arc<Self> {
         // It fails only where an earlier engine in this process has set the same tracer.
         let _ = set_join_set_tracer(&Tracer);
+        firesteel_functions::kernel::watch_cancellation(is_stopped);
         Arc::new(Self { cores, runtime, state: Mutex::default(), work: Condvar::new() })
     }
 
-    pub fn client(self: &Arc<Self>, (name, policy): (PoolName, Policy)) -> Arc<Client> {
-        Arc::new(Client { threads: Arc::clone(self), id: self.state.lock().queue.join(name, policy) })
+    pub fn client(self: &Arc<Self>, (name, policy): (PoolName, Policy), stop: Stop) -> Arc<Client> {
+        Arc::new(Client { threads: Arc::clone(self), id: self.state.lock().queue.join(name, policy), stop })
     }
 
     pub fn stop(&self) {
@@ -151,10 +157,6 @@ impl Threads {
 }
 
 impl Client {
-    pub fn cores(&self) -> usize {
-        self.threads.cores
-    }
-
     /// Dropping the task cancels it. A panic in it reaches whoever awaits it.
     pub fn spawn<T: Send + 'static>(self: &Arc<Self>, work: impl Future<Output = T> + Send + 'static) -> Task<T> {
         let client = Arc::clone(self);
@@ -180,6 +182,10 @@ impl Drop for Client {
 
 fn current_client() -> Option<Arc<Client>> {
     SLICE.with_borrow(|slice| slice.as_ref().map(|slice| Arc::clone(&slice.client)))
+}
+
+fn is_stopped() -> bool {
+    SLICE.with_borrow(|slice| slice.as_ref().is_some_and(|slice| slice.client.stop.get().is_some()))
 }
 
 /// Runs `step` without counting this thread as busy.
