@@ -14,7 +14,7 @@ use super::count::count;
 use super::fold::{Fold, State, build, open};
 use super::udaf::row;
 use crate::kernel::{Column, Output};
-use crate::{Call, Fails, Function, Inputs, Mode, Typed, cast};
+use crate::{Call, Fails, Function, Inputs, Mode, Typed, cast, decimal};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -139,8 +139,7 @@ fn quotient(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 }
 
 fn divide_half_up(dividend: i128, count: i64) -> i128 {
-    let count = i128::from(count);
-    dividend / count + dividend % count * 2 / count
+    decimal::divide_half_up(dividend, count.into())
 }
 
 /// `sum * factor / count`, where the product does not fit 128 bits.
@@ -166,6 +165,17 @@ struct Total(i128);
 
 impl Total {
     const OVERFLOWED: Self = Self(i128::MIN + 1);
+
+    /// Adds a value of at most 38 digits, which cannot overflow a total that is under 2^125.
+    #[inline]
+    fn add_row(&mut self, value: i128) {
+        if ((self.0 >> 64) as i64).wrapping_add(1 << 61).cast_unsigned() < 1 << 62 {
+            self.0 = self.0.wrapping_add(value);
+        } else {
+            std::hint::cold_path();
+            self.add(value);
+        }
+    }
 
     #[inline]
     fn add(&mut self, value: i128) {
@@ -224,7 +234,7 @@ impl<N: Addend> Fold for Sum<N> {
     fn adder(&self, values: &[ArrayRef]) -> Result<impl FnMut(&mut Total, usize) -> Result<()>> {
         let values = open::<N>(&values[0])?;
         Ok(move |total: &mut Total, row: usize| {
-            total.add(values[row].into());
+            total.add_row(values[row].into());
             Ok(())
         })
     }

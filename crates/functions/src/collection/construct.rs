@@ -6,7 +6,7 @@ use arrow::datatypes::Int32Type;
 use datafusion::common::ScalarValue;
 use firesteel_common::{DataType, Field, Result, bail};
 
-use super::lists::{Lists, NULL, Shape, both, check_size, pick, repeat, structure};
+use super::lists::{Lists, NULL, Shape, both, check_generated, elements_in, pick, structure};
 use super::operands::{common_type, element_type};
 use crate::{Call, Context, Fails, Function, Inputs, Typed, cast};
 
@@ -100,12 +100,13 @@ fn make_struct(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 fn array_repeat(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (elements, counts) = (Lists::singles(inputs, 0)?, inputs.array(1)?);
     let counts = counts.as_primitive::<Int32Type>();
-    check_size(counts.iter().flatten().map(|count| count.max(0) as usize).sum())?;
+    let sizes = both(elements.ranges(), counts).flatten();
+    check_generated(sizes.map(|(element, count)| elements_in(&elements.values, element).saturating_mul(count.max(0) as usize)).fold(0, usize::saturating_add))?;
     let (shape, picks) = Shape::fill(both(elements.ranges(), counts), |(element, count), picks| {
         picks.extend(std::iter::repeat_n(element.start, count.max(0) as usize));
         Ok(())
     })?;
-    shape.list(repeat(&elements.values, &picks)?)
+    shape.list(pick(&elements.values, &picks)?)
 }
 
 fn resolve_arrays_zip(mut call: Call<'_>) -> Result<Typed> {

@@ -1,17 +1,18 @@
 //! Functions that join, cut, reverse or add to arrays.
 
 use std::iter::repeat_n;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::Int32Type;
 use firesteel_common::{DataType, Result, bail};
 
 use super::extract::{index_of_zero, position_from_one};
 use super::keys::Keys;
-use super::lists::{Lists, NULL, both, check_size, gather, try_gather};
+use super::lists::{Lists, NULL, both, check_generated, gather, try_gather};
 use super::operands::common_type;
 use crate::coercion::tightest_type;
+use crate::string::concat::{append, each_text};
 use crate::{Call, Context, Fails, Function, Inputs, Typed, cast};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -116,7 +117,7 @@ fn array_insert(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let rows = both(both(arrays.ranges(), elements.ranges()), indexes.as_primitive::<Int32Type>());
     try_gather(&arrays.values, rows, |((range, element), index), picks| {
         let distance = (index.unsigned_abs() as usize).checked_sub(1).ok_or_else(index_of_zero)?;
-        check_size(picks.len() + distance)?;
+        check_generated(picks.len() + distance)?;
         let (passed, padding) = (distance.min(range.len()), repeat_n(NULL, distance.saturating_sub(range.len())));
         let split = if index > 0 { range.start + passed } else { range.end - passed };
         picks.extend(range.start..split);
@@ -180,17 +181,11 @@ fn array_join(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let mut nulls = None;
     let (delimiters, delimiter_mask) = inputs.open::<&str>(1, &mut nulls)?;
     let null_texts = (inputs.count() > 2).then(|| inputs.open::<&str>(2, &mut nulls)).transpose()?;
-    let (mut joined, mut text) = (StringViewBuilder::with_capacity(inputs.rows), String::new());
-    for (row, range) in arrays.ranges().enumerate() {
-        let Some(range) = range.filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))) else {
-            joined.append_null();
-            continue;
-        };
+    let nulls = NullBuffer::union(nulls.as_ref(), Some(&arrays.ranges().map(|row| row.is_some()).collect()));
+    each_text(inputs.rows, nulls, |row, out| {
         let null_text = null_texts.map(|(texts, mask)| texts.value(row & mask));
-        let parts = range.filter_map(|at| if elements.is_valid(at) { Some(elements.value(at)) } else { null_text });
-        text.clear();
-        text.extend(itertools::intersperse(parts, delimiters.value(row & delimiter_mask)));
-        joined.append_value(&text);
-    }
-    Ok(Arc::new(joined.finish()))
+        let positions = arrays.range(row).unwrap_or_default();
+        let parts = positions.filter_map(|at| if elements.is_valid(at) { Some(elements.value(at)) } else { null_text });
+        itertools::intersperse(parts, delimiters.value(row & delimiter_mask)).try_for_each(|part| append(out, part))
+    })
 }

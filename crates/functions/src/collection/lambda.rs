@@ -19,13 +19,14 @@ use datafusion::logical_expr::{
 };
 use firesteel_common::{DataType, Error, Result, bail};
 
-use super::lists::{Lists, repeat};
+use super::lists::{Lists, check_size, repeat, weight};
+use crate::kernel::{check_cancelled, with_smaller_batches};
 use crate::{Call, Context, Lambda, Typed, external};
 
 /// How Spark shows any variable of a lambda.
 pub(super) const VARIABLE: &str = "namedlambdavariable()";
 
-/// How many elements a lambda is given at once. Each gets its own copy of the columns that the lambda uses.
+/// How many elements a lambda is given at once, at most. Each gets its own copy of the columns that the lambda uses.
 const CHUNK: usize = 8192;
 
 /// A resolved lambda.
@@ -186,8 +187,7 @@ impl Application<'_> {
             return Ok(new_empty_array(returns));
         }
         let rows = LazyCell::new(rows);
-        let chunk = |start: usize| -> Result<ArrayRef> {
-            let len = CHUNK.min(count - start);
+        let chunk = |start: usize, len: usize| -> Result<ArrayRef> {
             let getters: Vec<_> = variables.iter().map(|variable| move || Ok(variable.slice(start, len))).collect();
             let getters: Vec<&dyn Fn() -> DataFusionResult<ArrayRef>> = getters.iter().map(|get| get as _).collect();
             let result = lambda.evaluate(&getters, |captured| {
@@ -195,7 +195,22 @@ impl Application<'_> {
             })?;
             Ok(result.into_array(len)?)
         };
-        let chunks = (0..count).step_by(CHUNK).map(chunk).collect::<Result<Vec<_>>>()?;
+        let (mut chunks, mut made) = (Vec::new(), 0);
+        let (mut start, mut size) = (0, CHUNK);
+        while start < count {
+            check_cancelled()?;
+            let len = size.min(count - start);
+            match if len > 1 { with_smaller_batches(|| chunk(start, len)) } else { chunk(start, len) } {
+                Err(error) if len > 1 && error.class() == "BATCH_TOO_LARGE" => size = len / 2,
+                result => {
+                    let result = result?;
+                    made += weight(&result);
+                    check_size(made)?;
+                    chunks.push(result);
+                    start += len;
+                }
+            }
+        }
         Ok(concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
     }
 }

@@ -14,18 +14,35 @@ use arrow::datatypes::{DataType as Arrow, Field};
 use firesteel_common::{DataType, Error, Result, bail};
 
 use crate::Inputs;
+use crate::kernel::{MAX_BATCH_BYTES, prefer_small_batch};
 
 /// The position that picks a NULL.
 pub(crate) const NULL: usize = usize::MAX;
 
-/// How many elements a function may make for one batch of rows.
+/// How many elements a function may pick, from arrays that exist, for one batch of rows.
 const MAX_ELEMENTS: usize = 100_000_000;
 
+/// What an element counts as in the limits on bytes.
+const ELEMENT_BYTES: usize = 8;
+
+#[inline]
 pub(crate) fn check_size(elements: usize) -> Result<()> {
-    if elements > MAX_ELEMENTS {
+    check_limit(elements, MAX_ELEMENTS)
+}
+
+/// For elements that small arguments ask for. Call it before making them.
+#[inline]
+pub(crate) fn check_generated(elements: usize) -> Result<()> {
+    prefer_small_batch(elements.saturating_mul(ELEMENT_BYTES))?;
+    check_limit(elements, MAX_BATCH_BYTES / ELEMENT_BYTES)
+}
+
+#[inline]
+fn check_limit(elements: usize, limit: usize) -> Result<()> {
+    if elements > limit {
         bail!(
             "COLLECTION_SIZE_LIMIT_EXCEEDED.FUNCTION",
-            "This would make {elements} array elements at once, and the limit is {MAX_ELEMENTS}. \
+            "This would make {elements} array elements at once, and the limit is {limit}. \
              Make smaller arrays, or use range() to make rows."
         );
     }
@@ -181,13 +198,15 @@ pub(crate) fn pick(values: &dyn Array, positions: &[usize]) -> Result<ArrayRef> 
 /// As [`pick`], for positions that may name a large value many times, and none of which is [`NULL`].
 pub(super) fn repeat(values: &dyn Array, positions: &[usize]) -> Result<ArrayRef> {
     if values.data_type().is_nested() || values.as_binary_opt::<i32>().is_some() {
-        check_size(positions.iter().map(|&position| elements_in(values, position..position + 1)).sum())?;
+        let elements: usize = positions.iter().map(|&position| elements_in(values, position..position + 1)).sum();
+        prefer_small_batch(elements.saturating_mul(ELEMENT_BYTES))?;
+        check_size(elements)?;
     }
     pick(values, positions)
 }
 
 /// How many elements these rows hold at any depth. Eight bytes of a binary value count as one.
-fn elements_in(array: &dyn Array, rows: Range<usize>) -> usize {
+pub(super) fn elements_in(array: &dyn Array, rows: Range<usize>) -> usize {
     let inner = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
     match array.data_type() {
         Arrow::List(_) => {
@@ -195,10 +214,17 @@ fn elements_in(array: &dyn Array, rows: Range<usize>) -> usize {
             rows.len() + elements_in(lists.values(), inner(lists.offsets()))
         }
         Arrow::Map(..) => rows.len() + elements_in(array.as_map().entries(), inner(array.as_map().offsets())),
-        Arrow::Struct(_) => array.as_struct().columns().iter().map(|column| elements_in(column, rows.clone())).sum(),
-        Arrow::Binary => rows.len() + inner(array.as_binary::<i32>().offsets()).len() / 8,
+        Arrow::Struct(_) if array.as_struct().num_columns() > 0 => {
+            array.as_struct().columns().iter().map(|column| elements_in(column, rows.clone())).sum()
+        }
+        Arrow::Binary => rows.len() + inner(array.as_binary::<i32>().offsets()).len() / ELEMENT_BYTES,
         _ => rows.len(),
     }
+}
+
+/// As [`elements_in`] all of `array`, with the bytes of its strings too.
+pub(super) fn weight(array: &dyn Array) -> usize {
+    elements_in(array, 0..array.len()) + array.as_string_view_opt().map_or(0, |texts| texts.total_buffer_bytes_used()) / ELEMENT_BYTES
 }
 
 /// For each row, the array of the values whose positions `fill` appends.

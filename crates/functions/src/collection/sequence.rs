@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType as Arrow, IntervalMonthDayNano};
 use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Error, Result, bail, error};
 
-use super::lists::{Shape, check_size};
+use super::lists::{Shape, check_generated};
 use super::operands::element_type;
 use crate::datetime::calendar::MICROS_PER_DAY;
 use crate::datetime::interval::Parts;
@@ -115,7 +115,7 @@ fn length(start: i64, stop: i64, step: i128, so_far: usize) -> Result<usize> {
         return Err(bad_step("The step of this `sequence` does not lead from its start to its stop."));
     }
     let length = usize::try_from(distance.checked_div(step).unwrap_or(0) + 1).unwrap_or(usize::MAX);
-    check_size(so_far.saturating_add(length))?;
+    check_generated(so_far.saturating_add(length))?;
     Ok(length)
 }
 

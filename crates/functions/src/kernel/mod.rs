@@ -1,6 +1,7 @@
 //! How a row's kernel becomes a DataFusion expression, and what it is given when it runs.
 
 mod compiled;
+mod limits;
 mod numbers;
 mod rows;
 
@@ -19,6 +20,8 @@ use datafusion::logical_expr::{
 };
 use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Error, Result};
+pub(crate) use limits::{Generated, MAX_BATCH_BYTES, check_cancelled, check_value_size, prefer_small_batch};
+pub use limits::{watch_cancellation, with_smaller_batches};
 pub(crate) use numbers::with_integer;
 pub use numbers::{Number, map_numbers, map_values, open};
 pub use rows::{Column, Output, Row, write_column};

@@ -14,7 +14,10 @@ use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType as Arrow, IntervalMonthDayNano};
 use firesteel_common::{Error, Result};
 
-use super::Inputs;
+use super::{Inputs, check_cancelled};
+
+/// How many rows pass between two looks at whether the statement was cancelled.
+const ROWS_PER_CHECK: usize = 1024;
 
 /// A Rust type that the values of an array can be read as. Numbers go by width: a DATE is an `i32`, a TIMESTAMP an
 /// `i64`, a DECIMAL an `i128`. A NULL makes the row's result NULL, unless it is read as an `Option`.
@@ -159,9 +162,12 @@ macro_rules! rows {
             fn each(inputs: &'a Inputs<'_>, mut visit: impl FnMut(Option<Self>) -> Result<()>) -> Result<()> {
                 let mut nulls = None;
                 let columns = ($(inputs.open::<$kind>($index, &mut nulls)?,)+);
-                for row in 0..inputs.rows {
-                    let valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-                    visit(valid.then(|| ($($kind::read(&columns.$index.0, row & columns.$index.1),)+)))?;
+                for start in (0..inputs.rows).step_by(ROWS_PER_CHECK) {
+                    check_cancelled()?;
+                    for row in start..inputs.rows.min(start + ROWS_PER_CHECK) {
+                        let valid = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+                        visit(valid.then(|| ($($kind::read(&columns.$index.0, row & columns.$index.1),)+)))?;
+                    }
                 }
                 Ok(())
             }

@@ -74,7 +74,7 @@ fn directed(mut call: Call<'_>) -> Result<Typed> {
         };
         let as_decimal = decimal::type_for(&from).map(|(precision, scale)| DataType::Decimal(precision, scale));
         call.expect_at(0, &as_decimal.unwrap_or(decimal::DEFAULT_TYPE))?;
-        return to_scale(Call { name: call.function.name, ..call }, scale);
+        return to_scale(call, scale);
     }
     let label = if call.name == "ceiling" { call.label() } else { call.label_as(&call.name.to_uppercase()) };
     let result = match from {

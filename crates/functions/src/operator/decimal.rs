@@ -51,11 +51,34 @@ pub(super) fn cannot_overflow(op: Op, a: Digits, b: Digits, returns: &DataType) 
     }
 }
 
-/// `value * factor`, if both fit 64 bits. That is one instruction, and leaves room to add two results.
+/// The most digits that always fit 64 bits.
+const LONG_DIGITS: u8 = 18;
+
+/// The product of two values that fit 64 bits. It is one instruction, and leaves room to add two results.
+#[inline]
+fn long_product(x: i128, y: i128) -> i128 {
+    i128::from(x as i64) * i128::from(y as i64)
+}
+
+/// `value * factor`, if both fit 64 bits.
 #[inline]
 fn small_product(value: i128, factor: i128) -> Option<i128> {
-    let (value, factor) = (i64::try_from(value).ok()?, i64::try_from(factor).ok()?);
-    Some(i128::from(value) * i128::from(factor))
+    let is_long = |x: i128| i128::from(x as i64) == x;
+    (is_long(value) & is_long(factor)).then_some(long_product(value, factor))
+}
+
+/// `x * up_a + y * up_b`, for a result whose type proves that it cannot overflow.
+fn exact_sum(up_a: i128, up_b: i128, precision: u8, inputs: &Inputs<'_>) -> Result<ArrayRef> {
+    let never = &|_: i128, _: i128| Ok(None);
+    match (up_a, up_b) {
+        (1, 1) => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_add(y)), never),
+        (1, -1) => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_sub(y)), never),
+        _ if precision <= LONG_DIGITS => {
+            let times = |value: i128, factor: i128| (value as i64).wrapping_mul(factor as i64);
+            inputs.zip_numbers(|x, y| Some(i128::from(times(x, up_a).wrapping_add(times(y, up_b)))), never)
+        }
+        _ => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_mul(up_a).wrapping_add(y.wrapping_mul(up_b))), never),
+    }
 }
 
 pub(super) fn compute(op: Op, a: Digits, b: Digits, inputs: &Inputs<'_>) -> Result<ArrayRef> {
@@ -83,9 +106,15 @@ pub(super) fn compute(op: Op, a: Digits, b: Digits, inputs: &Inputs<'_>) -> Resu
     let divisor = dropped.map(pow10);
     let rounded = |result: i128| fitting(if divisor? == 1 { result } else { divide_half_up(result, divisor?) });
     match op {
-        Op::Add if exact && a.1 == b.1 => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_add(y)), unusual),
-        Op::Subtract if exact && a.1 == b.1 => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_sub(y)), unusual),
+        Op::Add if exact => exact_sum(up_a, up_b, precision, inputs),
+        Op::Subtract if exact => exact_sum(up_a, -up_b, precision, inputs),
+        Op::Multiply if exact && a.0.max(b.0) <= LONG_DIGITS => inputs.zip_numbers(|x, y| Some(long_product(x, y)), unusual),
         Op::Multiply if exact => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_mul(y)), unusual),
+        // No product of two 64-bit values has more than 38 digits.
+        Op::Multiply if dropped == Some(0) && precision == MAX_DECIMAL_PRECISION => inputs
+            .zip_numbers(small_product, &|x, y| x.checked_mul(y).and_then(fitting).map_or_else(|| unusual(x, y), |product| Ok(Some(product)))),
+        Op::Add if dropped == Some(0) && a.1 == b.1 => inputs.zip_numbers(|x: i128, y: i128| fitting(x.saturating_add(y)), unusual),
+        Op::Subtract if dropped == Some(0) && a.1 == b.1 => inputs.zip_numbers(|x: i128, y: i128| fitting(x.saturating_sub(y)), unusual),
         Op::Add => inputs.zip_numbers(|x, y| aligned(x, y).and_then(|(x, y)| rounded(x + y)), unusual),
         Op::Subtract => inputs.zip_numbers(|x, y| aligned(x, y).and_then(|(x, y)| rounded(x - y)), unusual),
         Op::Multiply => inputs.zip_numbers(|x, y| rounded(small_product(x, y).or_else(|| x.checked_mul(y))?), unusual),

@@ -9,7 +9,7 @@ use firesteel_common::{Result, error};
 
 use super::{expect_text, resolve, string_or_binary};
 use crate::collection::lists::Lists;
-use crate::kernel::{Column, Output};
+use crate::kernel::{Column, Generated, Output, check_value_size};
 use crate::{Call, Fails, Function, Inputs, Typed, collection};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -53,28 +53,39 @@ fn concat(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let mut nulls = None;
     if inputs.options.returns == Binary {
         let parts = open_all::<&[u8]>(inputs, 0, &mut nulls)?;
-        let join =
-            |row: usize| parts.iter().flat_map(|(part, mask)| part.value(row & mask)).copied().collect::<Vec<_>>();
+        let values = |row: usize| parts.iter().map(move |(part, mask)| part.value(row & mask));
+        let mut generated = Generated::default();
+        (0..inputs.rows).try_for_each(|row| generated.reserve(values(row).map(<[u8]>::len).sum()))?;
+        let join = |row: usize| values(row).flatten().copied().collect::<Vec<_>>();
         let rows =
             (0..inputs.rows).map(|row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| join(row)));
         return Ok(Arc::new(rows.collect::<arrow::array::BinaryArray>()));
     }
     let parts = open_all::<&str>(inputs, 0, &mut nulls)?;
-    Ok(each_text(inputs.rows, nulls, |row, out| out.extend(parts.iter().map(|(part, mask)| part.value(row & mask)))))
+    each_text(inputs.rows, nulls, |row, out| {
+        parts.iter().try_for_each(|(part, mask)| append(out, part.value(row & mask)))
+    })
 }
 
-fn each_text(rows: usize, nulls: Option<NullBuffer>, mut write: impl FnMut(usize, &mut String)) -> ArrayRef {
+#[inline]
+pub(crate) fn append(out: &mut String, part: &str) -> Result<()> {
+    check_value_size(out.len() + part.len())?;
+    out.push_str(part);
+    Ok(())
+}
+
+pub(crate) fn each_text(rows: usize, nulls: Option<NullBuffer>, mut write: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
     let (mut builder, mut text) = (StringViewBuilder::with_capacity(rows), String::new());
     for row in 0..rows {
         if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
             text.clear();
-            write(row, &mut text);
+            write(row, &mut text)?;
             builder.append_value(&text);
         } else {
             builder.append_null();
         }
     }
-    Arc::new(builder.finish())
+    Ok(Arc::new(builder.finish()))
 }
 
 fn resolve_concat_ws(mut call: Call<'_>) -> Result<Typed> {
@@ -98,15 +109,17 @@ fn concat_ws(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     };
     let lists = (1..inputs.count()).map(as_lists).collect::<Result<Vec<_>>>()?;
     let lists: Vec<_> = lists.iter().map(|list| (list, list.values.as_string_view())).collect();
-    Ok(each_text(inputs.rows, nulls, |row, out| {
+    each_text(inputs.rows, nulls, |row, out| {
         let mut separator = "";
         for (list, texts) in &lists {
             for index in list.range(row).unwrap_or_default().filter(|index| texts.is_valid(*index)) {
-                out.extend([separator, texts.value(index)]);
+                out.push_str(separator);
+                append(out, texts.value(index))?;
                 separator = separators.value(row & mask);
             }
         }
-    }))
+        Ok(())
+    })
 }
 
 fn elt<'a, T: Column<'a> + Output>(inputs: &'a Inputs<'_>) -> Result<ArrayRef> {

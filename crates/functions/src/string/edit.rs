@@ -5,7 +5,7 @@ use firesteel_common::DataType::{self, String as Text};
 use firesteel_common::Result;
 
 use super::collation::Search;
-use super::output::check_size;
+use crate::kernel::Generated;
 use super::{resolve, row};
 use crate::{Fails, Function, Inputs, Typed, collection};
 
@@ -38,11 +38,14 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn replace(inputs: &Inputs<'_>) -> Result<ArrayRef> {
-    let search = Search::of(inputs)?;
+    let (search, mut generated) = (Search::of(inputs)?, Generated::default());
     inputs.map_text(|(text, old, new): (&str, &str, &str), out| {
         for (index, part) in search.split(text, old).enumerate() {
-            out.extend([if index > 0 { new } else { "" }, part]);
-            check_size(out.len().saturating_sub(text.len()))?;
+            if index > 0 {
+                generated.reserve(new.len().saturating_sub(old.len()))?;
+                out.push_str(new);
+            }
+            out.push_str(part);
         }
         Ok(Some(()))
     })

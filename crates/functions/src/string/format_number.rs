@@ -5,7 +5,7 @@ use bigdecimal::{BigDecimal, RoundingMode, Signed};
 use firesteel_common::DataType::{self, Double, Int, Long};
 use firesteel_common::{Error, Result, error};
 
-use super::output::check_size;
+use crate::kernel::check_value_size;
 use crate::kernel::{Column, Compiled};
 use crate::{Call, Function, Inputs, Typed};
 
@@ -41,7 +41,7 @@ fn format_all<'a, T: Column<'a>>(inputs: &'a Inputs<'a>, number: impl Fn(T) -> N
     if inputs.options.types[1] == Int {
         return inputs.map_text(|(value, decimals): (T, i32), out| {
             let Ok(decimals) = usize::try_from(decimals) else { return Ok(None) };
-            check_size(decimals)?;
+            check_value_size(decimals)?;
             Layout { least_decimals: decimals, most_decimals: decimals, ..Layout::default() }
                 .write(number(value), out)
                 .map(Some)

@@ -8,7 +8,11 @@ use firesteel_common::DataType::{self, Boolean, Int, Long};
 use firesteel_common::Result;
 
 use super::{is_binary, length, resolve, row, string_or_binary};
+use crate::kernel::check_cancelled;
 use crate::{Fails, Function, Inputs};
+
+/// `levenshtein` does not look for a cancellation within this many steps.
+const QUICK_COMPARISONS: usize = 10_000;
 
 /// The Soundex digit of each letter. `0` separates equal digits, and `7` (H and W) does not.
 const SOUNDEX: &[u8; 26] = b"01230127022455012623017202";
@@ -68,13 +72,16 @@ fn byte_length(inputs: &Inputs<'_>, per_byte: i32) -> Result<ArrayRef> {
 
 fn levenshtein(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (mut letters, mut costs) = (Vec::new(), Vec::new());
-    let mut distance = |left: &str, right: &str| {
+    let mut distance = |left: &str, right: &str| -> Result<i32> {
         letters.clear();
         letters.extend(right.chars());
         costs.clear();
         costs.extend(1..=letters.len() as i32);
         let mut last = letters.len() as i32;
         for (done, letter) in (0..).zip(left.chars()) {
+            if left.len() * right.len() > QUICK_COMPARISONS {
+                check_cancelled()?;
+            }
             let mut diagonal = done;
             last = done + 1;
             for (other, cost) in letters.iter().zip(&mut costs) {
@@ -82,12 +89,12 @@ fn levenshtein(inputs: &Inputs<'_>) -> Result<ArrayRef> {
                 diagonal = std::mem::replace(cost, last);
             }
         }
-        last
+        Ok(last)
     };
     match inputs.count() {
-        2 => inputs.map(|(left, right)| Ok(Some(distance(left, right)))),
+        2 => inputs.map(|(left, right)| distance(left, right).map(Some)),
         _ => inputs.map(|(left, right, threshold): (&str, &str, i32)| {
-            Ok(Some(Some(distance(left, right)).filter(|distance| *distance <= threshold).unwrap_or(-1)))
+            Ok(Some(Some(distance(left, right)?).filter(|distance| *distance <= threshold).unwrap_or(-1)))
         }),
     }
 }

@@ -3,7 +3,7 @@
 mod aes;
 mod case;
 pub mod collation;
-mod concat;
+pub(crate) mod concat;
 mod digest;
 mod edit;
 mod encoding;

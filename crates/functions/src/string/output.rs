@@ -1,15 +1,13 @@
-//! Builds the results of string kernels: parts of an argument, lists of strings, and generated text within a limit.
+//! Builds the results of string kernels: parts of an argument, and lists of strings.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, ListBuilder, StringViewBuilder};
-use firesteel_common::{Result, bail};
+use firesteel_common::Result;
 
 use crate::Inputs;
 use crate::kernel::Row;
 
-const MAX_VALUE_BYTES: usize = 128 << 20;
-const MAX_BATCH_BYTES: usize = 1 << 30;
 /// A string view holds this many bytes itself.
 const INLINE_BYTES: usize = 12;
 
@@ -54,28 +52,4 @@ pub(super) fn map_lists<'a, R: Row<'a>>(
         Ok(())
     })?;
     Ok(Arc::new(builder.finish()))
-}
-
-/// Counts the bytes that a kernel generates for one batch, where a small argument can ask for a great many.
-#[derive(Default)]
-pub(super) struct Generated(usize);
-
-impl Generated {
-    /// Call it before making a value of this size.
-    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
-        check_size(bytes)?;
-        self.0 += bytes;
-        if self.0 > MAX_BATCH_BYTES {
-            bail!("LIMIT_EXCEEDED", "A function may generate 1 GiB for one batch of rows. Make shorter values.");
-        }
-        Ok(())
-    }
-}
-
-#[inline]
-pub(super) fn check_size(bytes: usize) -> Result<()> {
-    if bytes > MAX_VALUE_BYTES {
-        bail!("LIMIT_EXCEEDED", "A generated string or binary may have at most 128 MiB. Make a shorter value.");
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use datafusion::common::ScalarValue;
 use firesteel_common::DataType::{self, Binary, Int};
 use firesteel_common::Result;
 
-use super::output::Generated;
+use crate::kernel::Generated;
 use super::{is_binary, length, offset, resolve, row, string_or_binary};
 use crate::{Call, Function, Inputs, Typed};
 

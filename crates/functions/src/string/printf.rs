@@ -6,7 +6,7 @@ use bigdecimal::{BigDecimal, RoundingMode, Zero};
 use firesteel_common::{DataType, Error, Result, bail, error};
 
 use super::format_number::write_grouped;
-use super::output::Generated;
+use crate::kernel::Generated;
 use super::{expect_text, utf16_offset};
 use crate::cast::text::{Style, ValueWriter};
 use crate::kernel::Compiled;

@@ -3,11 +3,16 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use fancy_regex::RegexInput;
 use firesteel_common::{Error, Result, error};
 
 use super::translate::{Anchors, LINE_ENDS, Translation, translate};
+use crate::kernel::check_cancelled;
 
 const MAX_BACKTRACKS: usize = 1_000_000;
+
+/// In a longer text, each start is a search of its own, with its own bound, and a cancellation is seen between them.
+const SHORT_TEXT_BYTES: usize = 1024;
 
 pub struct JavaRegex {
     pattern: String,
@@ -92,6 +97,9 @@ impl JavaRegex {
     }
 
     fn engine(&self, text: &str) -> Result<&Engine> {
+        if text.len() > SHORT_TEXT_BYTES {
+            check_cancelled()?;
+        }
         match &self.multi_line {
             Some(engine) if text.is_empty() || text.contains(LINE_ENDS) => {
                 let build = || Engine::new(&self.pattern, &translate(&self.pattern, Anchors::MultiLine)?);
@@ -125,15 +133,23 @@ impl Engine {
                 regex.captures_at(text, from).map(|groups| (groups.get_match().range(), Groups::Linear(groups)))
             }
             Self::Backtracking(regex) => {
-                let groups = regex.captures_from_pos(text, from).map_err(|_| {
-                    error!(
-                        "LIMIT_EXCEEDED",
-                        "A regular expression backtracked over {MAX_BACKTRACKS} times. Simplify it."
-                    )
-                })?;
-                groups.and_then(|groups| Some((groups.get(0)?.range(), Groups::Backtracking(groups))))
+                backtrack(regex, text, from)?.and_then(|groups| Some((groups.get(0)?.range(), Groups::Backtracking(groups))))
             }
         };
         Ok(found.map(|(range, groups)| Match { text, range, groups }))
     }
+}
+
+fn backtrack<'t>(regex: &fancy_regex::Regex, text: &'t str, from: usize) -> Result<Option<fancy_regex::Captures<'t, str>>> {
+    let search = |start, anchored| {
+        check_cancelled()?;
+        regex.captures_input(RegexInput::new(text).from_pos(start).anchored(anchored)).map_err(|_| {
+            error!("LIMIT_EXCEEDED", "A regular expression backtracked over {MAX_BACKTRACKS} times. Simplify it.")
+        })
+    };
+    if text.len() <= SHORT_TEXT_BYTES {
+        return search(from, false);
+    }
+    let mut starts = (from..=text.len()).filter(|start| text.is_char_boundary(*start));
+    starts.find_map(|start| search(start, true).transpose()).transpose()
 }

@@ -10,9 +10,9 @@ use firesteel_common::DataType::{self, Boolean, Int, String as Text};
 use firesteel_common::{Result, bail, error};
 
 use super::collation::ignores_case;
-use super::output::{check_size, map_lists, map_parts};
+use super::output::{map_lists, map_parts};
 use super::{resolve, row, utf16_offset};
-use crate::kernel::Compiled;
+use crate::kernel::{Compiled, Generated};
 use crate::{Call, Function, Inputs, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -139,7 +139,7 @@ fn resolve_replace(call: Call<'_>) -> Result<Typed> {
 }
 
 fn replace(inputs: &Inputs<'_>) -> Result<ArrayRef> {
-    let mut regexes = regexes(inputs)?;
+    let (mut regexes, mut generated) = (regexes(inputs)?, Generated::default());
     inputs.map_text(|(whole, pattern, replacement, position): (&str, &str, &str, i32), out| {
         let regex = regexes.get(pattern)?;
         let (kept, text) = whole.split_at(utf16_offset(whole, position as usize - 1));
@@ -149,6 +149,7 @@ fn replace(inputs: &Inputs<'_>) -> Result<ArrayRef> {
         for found in regex.matches(text, usize::from(!is_plain)).take_while(|_| position == 1 || !text.is_empty()) {
             let found = found?;
             out.push_str(&text[start..found.range.start]);
+            let before = out.len();
             if is_plain {
                 out.push_str(replacement);
             } else if expand(replacement, regex, &found, out).is_none() {
@@ -157,7 +158,7 @@ fn replace(inputs: &Inputs<'_>) -> Result<ArrayRef> {
                     "'{replacement}' names a group that '{pattern}' lacks, or ends too soon. Write \\$ for a dollar."
                 ));
             }
-            check_size(out.len().saturating_sub(whole.len()))?;
+            generated.reserve((out.len() - before).saturating_sub(found.range.len()))?;
             start = found.range.end;
         }
         out.push_str(&text[start..]);
