@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use crate::operation::{Record, State};
 use crate::result::Output;
 use crate::substitution::substitute;
-use crate::{GLOBAL_TEMP, Session, command, set_key, write};
+use crate::{GLOBAL_TEMP, Session, command, progress, set_key, write};
 
 /// How often a query starts again because one of its tables was redefined.
 const MAX_ATTEMPTS: usize = 5;
@@ -47,7 +47,7 @@ pub(crate) struct Prepared {
 impl Execution {
     pub fn new(session: &Arc<Session>, record: &Arc<Record>, overlay: Vec<(String, String)>) -> Result<Self> {
         let state = with_overlay(session, &overlay)?;
-        let share = session.engine.resources.share(&state.user, &state.settings);
+        let share = session.engine.resources.share(&state.user, &state.settings, record.stop.clone());
         Ok(Self { session: Arc::clone(session), record: Arc::clone(record), overlay, share, frames: Mutex::default() })
     }
 
@@ -80,13 +80,23 @@ impl Execution {
     }
 
     pub async fn run_to_buffer(&self, text: &str) -> Result<()> {
-        let settings = self.settings()?;
+        let SessionState { user, settings, .. } = self.state()?;
+        let permits = self.session.engine.user_limit.of(&user);
+        if permits.available_permits() == 0 {
+            self.log(format!("Waiting for another statement of {user} to end: see firesteel.limits.statementsPerUser."));
+        }
+        let mut permit = Some(permits.acquire().await?);
         let text = substitute(text, &settings)?;
         let output = async { self.run(&self.parse(&text)?).await };
         let Output { columns, batches } = output.await.map_err(|error| error.located_in(&text))?;
         *self.record.columns.lock() = columns;
         *self.record.zone.lock() = self.settings()?.get(&sql::TIME_ZONE);
-        self.record.buffer.fill(batches, &self.share, || self.record.settle(State::Finished)).await
+        // A query that waits for its client does not count as running.
+        let on_full = || {
+            permit.take();
+            self.record.settle(State::Finished);
+        };
+        self.record.buffer.fill(batches, &self.share, on_full).await
     }
 
     /// Runs a statement as far as its first row. Commands that hold statements come back here.
@@ -171,10 +181,20 @@ impl Execution {
     }
 
     pub fn planner(&self) -> Result<Planner> {
-        Ok(Planner::new(&self.settings()?, self.share.threads(), self.share.runtime()))
+        Ok(Planner::new(&self.settings()?, &self.share))
     }
 
+    /// Plans a query, and waits until it may run.
     pub async fn prepare(&self, query: Query) -> Result<Prepared> {
+        let prepared = self.plan(query).await?;
+        if progress::is_large(&prepared.plan) {
+            let waits = || self.log("Waiting for memory: other large statements are running.".into());
+            self.share.admit(waits).await?;
+        }
+        Ok(prepared)
+    }
+
+    async fn plan(&self, query: Query) -> Result<Prepared> {
         let planner = self.planner()?;
         let logical = planner.optimize(query.plan)?;
         self.share.blocking(|| scan::pin(&logical.scans()?))?;
@@ -210,7 +230,7 @@ impl Execution {
             text.push_str("Execute command\n");
         }
         for query in queries {
-            text += &displayable(self.prepare(query).await?.plan.as_ref()).indent(false).to_string();
+            text += &displayable(self.plan(query).await?.plan.as_ref()).indent(false).to_string();
         }
         Output::text("plan", text)
     }

@@ -3,9 +3,11 @@
 mod command;
 mod execution;
 mod operation;
+mod progress;
 mod result;
 mod session;
 mod substitution;
+mod users;
 mod write;
 
 use std::collections::HashMap;
@@ -13,13 +15,16 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use firesteel_catalog::{Catalog, GLOBAL_TEMP, SqliteCatalog, Table};
+use firesteel_common::settings::execution::STATEMENTS_PER_USER;
 use firesteel_common::{Result, Settings};
 use firesteel_exec::sharing::Resources;
 use firesteel_tables::warehouse::Warehouse;
-pub use operation::{Operation, Options, Progress, State};
+pub use operation::{Operation, Options, State};
 use parking_lot::RwLock;
+pub use progress::Progress;
 pub use session::{Session, set_key};
 use tokio_util::task::TaskTracker;
+use users::UserLimit;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(600);
 
@@ -27,6 +32,7 @@ pub struct Engine {
     settings: Settings,
     warehouse: Arc<Warehouse>,
     resources: Resources,
+    user_limit: UserLimit,
     global_views: RwLock<HashMap<String, Arc<Table>>>,
     statements: TaskTracker,
 }
@@ -36,9 +42,10 @@ impl Engine {
     pub fn start(settings: Settings) -> Result<Arc<Self>> {
         let open_catalog = |path: &_| Ok(Arc::new(SqliteCatalog::open(path)?) as Arc<dyn Catalog>);
         let warehouse = Arc::new(Warehouse::start(&settings, open_catalog)?);
-        let resources = Resources::start(&settings)?;
+        let resources = Resources::start(&settings, |_| ())?;
         resources.spawn(sweep_now_and_then(Arc::downgrade(&warehouse)));
         Ok(Arc::new(Self {
+            user_limit: UserLimit::new(settings.get(&STATEMENTS_PER_USER)),
             settings,
             warehouse,
             resources,

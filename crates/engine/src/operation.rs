@@ -8,14 +8,16 @@ use arrow::array::RecordBatch;
 use datafusion::physical_plan::ExecutionPlan;
 use firesteel_common::settings::{Zone, execution, sql};
 use firesteel_common::{Error, Field, Result, error};
+use firesteel_exec::sharing::Stop;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::Session;
 use crate::execution::Execution;
 use crate::result::Buffer;
+use crate::{Progress, Session};
 
 /// The log of one statement stops growing at this many lines.
 const MAX_LOG_LINES: usize = 10_000;
@@ -50,14 +52,6 @@ impl State {
     }
 }
 
-/// How far the statement's scans have got.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Progress {
-    pub rows_read: u64,
-    /// From 0 to 1, where the sizes of the inputs are known.
-    pub fraction: Option<f64>,
-}
-
 /// Dropping it stops the statement and frees its rows.
 pub struct Operation(Arc<Record>);
 
@@ -67,6 +61,8 @@ pub(crate) struct Record {
     /// Whether the statement has begun to change something. From then on, only it can say how it ended.
     changing: Mutex<bool>,
     cancel: CancellationToken,
+    /// Why it was cancelled.
+    pub stop: Stop,
     pub buffer: Buffer,
     pub columns: Mutex<Vec<Field>>,
     pub zone: Mutex<Zone>,
@@ -82,7 +78,8 @@ impl Operation {
             state: watch::Sender::new(State::Running),
             changing: Mutex::new(false),
             cancel: CancellationToken::new(),
-            buffer: Buffer::new(&settings),
+            stop: Stop::default(),
+            buffer: Buffer::new(&settings, engine.resources.result_memory()),
             columns: Mutex::default(),
             zone: Mutex::new(settings.get(&sql::TIME_ZONE)),
             plan: Mutex::default(),
@@ -115,11 +112,7 @@ impl Operation {
 
     /// Stops the statement, unless it has begun to commit. Rows that were not yet computed give an error when read.
     pub fn cancel(&self) {
-        let changing = self.0.changing.lock();
-        self.0.cancel.cancel();
-        if !*changing {
-            self.0.fail(cancelled());
-        }
+        self.0.interrupt(cancelled());
     }
 
     /// Stops the statement and frees its rows, even while others still hold it.
@@ -144,7 +137,7 @@ impl Operation {
 
     pub fn progress(&self) -> Progress {
         let plan = self.0.plan.lock().as_ref().and_then(Weak::upgrade);
-        plan.map_or_else(Progress::default, |plan| crate::result::progress(&plan))
+        plan.map_or_else(Progress::default, |plan| Progress::of(&plan))
     }
 
     /// Up to `max_rows` rows from `start_row` on, and none past the end. It waits for them to be computed, and gives
@@ -162,10 +155,11 @@ impl Drop for Operation {
 
 impl Record {
     async fn supervise(self: Arc<Self>, execution: Execution, sql: String, timeout: Option<Duration>) {
+        // The timer is a task of its own, because this one may be inside a slow function when the time is up.
+        let _timer = timeout.map(|timeout| AbortOnDropHandle::new(tokio::spawn(Arc::clone(&self).time_out(timeout))));
         let outcome = tokio::select! {
             biased;
             () = self.cancel.cancelled() => Err(cancelled()),
-            error = self.time_out(timeout) => Err(error),
             outcome = AssertUnwindSafe(execution.run_to_buffer(&sql)).catch_unwind() => outcome.unwrap_or_else(panicked),
         };
         // Its memory and files are free before the client hears that it has ended.
@@ -175,19 +169,26 @@ impl Record {
                 self.buffer.end(Ok(()));
                 self.settle(State::Finished);
             }
-            Err(error) => self.fail(error),
+            // This also stops its other tasks, if they are inside a slow function.
+            Err(error) => self.fail(self.stop.get_or_init(|| error).clone()),
         }
     }
 
     /// The time that a client takes to read a result does not count.
-    async fn time_out(&self, timeout: Option<Duration>) -> Error {
-        if let Some(timeout) = timeout {
-            tokio::time::sleep(timeout).await;
-            if *self.state.borrow() == State::Running {
-                return error!("QUERY_TIMEOUT", "The statement ran for longer than its timeout of {timeout:?}.");
-            }
+    async fn time_out(self: Arc<Self>, timeout: Duration) {
+        tokio::time::sleep(timeout).await;
+        if *self.state.borrow() == State::Running {
+            self.interrupt(error!("QUERY_TIMEOUT", "The statement ran for longer than its timeout of {timeout:?}."));
         }
-        std::future::pending().await
+    }
+
+    fn interrupt(&self, reason: Error) {
+        let changing = self.changing.lock();
+        let reason = self.stop.get_or_init(|| reason);
+        self.cancel.cancel();
+        if !*changing {
+            self.fail(reason.clone());
+        }
     }
 
     fn fail(&self, error: Error) {

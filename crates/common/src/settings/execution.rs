@@ -23,6 +23,8 @@ settings! {
         "A `fairscheduler.xml` that defines pools. Without one, users share equally.";
     POOL: Option<String> = "spark.sql.thriftserver.scheduler.pool", "", Session,
         "The pool that the session's statements run in.";
+    STATEMENTS_PER_USER: usize = "firesteel.limits.statementsPerUser", "100", Server,
+        "How many statements one user runs at a time. More wait for their turn. 0 is no limit.";
     QUERY_TIMEOUT: Seconds = "spark.sql.thriftServer.queryTimeout", "0", Session,
         "How long a statement may run before its rows can be read. 0 is no limit.";
     RESULT_BUFFER: Bytes = "firesteel.results.bufferSize", "8m", Server,

@@ -1,29 +1,36 @@
 //! The bounded buffer between a query and its client.
 //!
 //! The query runs ahead of the client until the buffer is full, and then waits. Rows that were read stay for a while,
-//! so that the client can go back. If the client stalls while the query holds memory, the rest goes to disk.
+//! so that the client can go back. Rows go to disk where all results together have used up their memory, and where the
+//! client stalls while its query is in the way of others.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::RecordBatch;
+use datafusion::execution::memory_pool::MemoryReservation;
 use firesteel_common::settings::execution;
 use firesteel_common::{Error, Result, Settings, bail, error};
-use firesteel_exec::sharing::Share;
+use firesteel_exec::sharing::{ScratchFile, Share, Spilled, compact};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::spool::Spooled;
-
-/// How long a query that holds more memory than its buffer waits for its client before it spools.
+/// How long a query that is in the way of others waits for its client, before it writes the rest of its rows to disk.
 const PATIENCE: Duration = Duration::from_secs(5);
+
+const FILE_BYTES: u64 = 256 << 20;
+
+/// A batch this small stays in memory in any case.
+const TINY_BYTES: usize = 16 << 10;
 
 pub(crate) struct Buffer {
     rows: Mutex<Rows>,
+    /// Each chunk in memory takes a reservation of its own from this one.
+    memory: MemoryReservation,
     /// Rows or the end arrived.
     filled: Notify,
     /// The client read on.
@@ -52,17 +59,19 @@ struct Mark {
 struct Chunk {
     start: Mark,
     content: Content,
+    _memory: MemoryReservation,
 }
 
 #[derive(Clone)]
 enum Content {
     Memory(RecordBatch),
-    Disk(Spooled),
+    Disk(Spilled),
 }
 
 impl Buffer {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, memory: MemoryReservation) -> Self {
         Self {
+            memory,
             rows: Mutex::default(),
             filled: Notify::new(),
             drained: Notify::new(),
@@ -77,29 +86,27 @@ impl Buffer {
         &self,
         mut batches: BoxStream<'_, Result<RecordBatch>>,
         share: &Share,
-        on_full: impl Fn(),
+        mut on_full: impl FnMut(),
     ) -> Result<()> {
-        let mut spool = None;
+        let (mut file, mut is_hurrying) = (None, false);
         while let Some(batch) = batches.next().await.transpose()? {
             if batch.num_rows() == 0 {
                 continue;
             }
-            let batch = compact(batch)?;
-            if spool.is_none() && self.is_full() {
+            let batch = compact(&batch)?;
+            if !is_hurrying && self.is_full() {
                 on_full();
-                let waited = timeout(PATIENCE, self.room()).await;
-                if waited.is_err() && share.memory_held() > self.ahead_limit {
-                    spool = Some(Arc::new(share.scratch_file()?));
-                } else {
-                    self.wait_for_client().await?;
-                }
+                is_hurrying = !self.wait_for_client(share).await?;
             }
-            let (rows, bytes) = (batch.num_rows(), batch.get_array_memory_size());
-            let content = match &spool {
-                Some(file) => Content::Disk(Spooled::write(file, &batch)?),
-                None => Content::Memory(batch),
+            let (rows, bytes, memory) = (batch.num_rows(), batch.get_array_memory_size(), self.memory.new_empty());
+            let content = if !is_hurrying && (memory.try_grow(bytes).is_ok() || bytes <= TINY_BYTES) {
+                Content::Memory(batch)
+            } else {
+                // A file goes with the last of its rows, so new ones let the disk space of what was read go.
+                let roomy = file.take().filter(|file: &Arc<ScratchFile>| file.bytes() < FILE_BYTES);
+                Content::Disk(file.insert(roomy.map_or_else(|| share.scratch_file(), Ok)?).write(&batch)?)
             };
-            self.rows.lock().push(content, rows, bytes);
+            self.rows.lock().push(content, rows, bytes, memory);
             self.filled.notify_waiters();
             // A stream that is always ready would otherwise never let a cancel in.
             tokio::task::coop::consume_budget().await;
@@ -130,7 +137,7 @@ impl Buffer {
         let slice = |(first_row, content): (u64, Content)| {
             let batch = match content {
                 Content::Memory(batch) => batch,
-                Content::Disk(spooled) => spooled.read()?,
+                Content::Disk(spilled) => spilled.read()?,
             };
             let start = wanted.start.saturating_sub(first_row) as usize;
             let end = (wanted.end - first_row).min(batch.num_rows() as u64) as usize;
@@ -171,8 +178,17 @@ impl Buffer {
         }
     }
 
-    async fn wait_for_client(&self) -> Result<()> {
-        timeout(self.stall_timeout.unwrap_or(Duration::MAX), self.room()).await.map_err(|_| {
+    /// False if the query should rather finish without it.
+    async fn wait_for_client(&self, share: &Share) -> Result<bool> {
+        let wait = async {
+            while timeout(PATIENCE, self.room()).await.is_err() {
+                if share.is_in_the_way(self.ahead_limit) {
+                    return false;
+                }
+            }
+            true
+        };
+        timeout(self.stall_timeout.unwrap_or(Duration::MAX), wait).await.map_err(|_| {
             let error = error!(
                 "RESULT_NOT_KEPT",
                 "The result was not read for firesteel.results.stallTimeout, and was given up. Run the statement again."
@@ -184,9 +200,9 @@ impl Buffer {
 }
 
 impl Rows {
-    fn push(&mut self, content: Content, rows: usize, bytes: usize) {
+    fn push(&mut self, content: Content, rows: usize, bytes: usize, memory: MemoryReservation) {
         if self.end.is_none() {
-            self.chunks.push_back(Chunk { start: self.total, content });
+            self.chunks.push_back(Chunk { start: self.total, content, _memory: memory });
             self.total = Mark { row: self.total.row + rows as u64, byte: self.total.byte + bytes };
         }
     }
@@ -203,22 +219,4 @@ impl Rows {
         self.chunks.drain(..expired);
         index - expired
     }
-}
-
-/// Copies the columns that are small parts of large buffers, so that a batch holds no more memory than it needs.
-fn compact(batch: RecordBatch) -> Result<RecordBatch> {
-    let is_sparse = |needed: usize, held: usize| held > 2 * needed + 1024;
-    let compact = |column: &ArrayRef| -> Result<ArrayRef> {
-        let held = column.get_buffer_memory_size();
-        Ok(match column.as_string_view_opt() {
-            Some(text) if is_sparse(text.total_buffer_bytes_used() + 16 * text.len(), held) => Arc::new(text.gc()),
-            None if is_sparse(column.to_data().get_slice_memory_size()?, held) => {
-                arrow::compute::take(column, &UInt32Array::from_iter_values(0..column.len() as u32), None)?
-            }
-            _ => Arc::clone(column),
-        })
-    };
-    let columns = batch.columns().iter().map(compact).collect::<Result<_>>()?;
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(batch.schema(), columns, &options)?)
 }

@@ -1,20 +1,15 @@
 //! A statement's rows on their way to the client.
 
 mod buffer;
-mod spool;
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::Schema;
 pub(crate) use buffer::Buffer;
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use firesteel_common::{DataType, Field, Result};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-
-use crate::Progress;
 
 pub(crate) struct Output {
     pub columns: Vec<Field>,
@@ -48,20 +43,3 @@ impl Output {
     }
 }
 
-/// Compares the rows that the plan's leaves have given with the rows that they are thought to hold.
-pub(crate) fn progress(plan: &Arc<dyn ExecutionPlan>) -> Progress {
-    let (mut rows_read, mut expected) = (0, Some(0));
-    let mut pending = vec![plan];
-    while let Some(node) = pending.pop() {
-        let children = node.children();
-        if let (true, Some(metrics)) = (children.is_empty(), node.metrics()) {
-            rows_read += metrics.output_rows().unwrap_or(0) as u64;
-            let known = StatisticsContext::new().compute(node.as_ref(), &StatisticsArgs::new());
-            let rows = known.ok().and_then(|known| known.num_rows.get_value().copied());
-            expected = expected.zip(rows).map(|(sum, rows)| sum + rows);
-        }
-        pending.extend(children);
-    }
-    let fraction = expected.filter(|rows| *rows > 0).map(|rows| (rows_read as f64 / rows as f64).min(1.0));
-    Progress { rows_read, fraction }
-}

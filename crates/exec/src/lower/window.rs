@@ -48,6 +48,7 @@ impl Lowering<'_> {
     fn window_call(&self, column: Col, call: &WindowFunction, compiler: &Compiler) -> Result<Call> {
         let (params, filter) = (&call.params, call.params.filter.as_deref());
         let argument = |argument| compiler.value(&guard(argument, filter, &self.columns)?);
+        let compiled_filter = filter.map(|filter| compiler.value(filter)).transpose()?;
         let expr = create_window_expr(
             &call.fun,
             self.columns.name(column).to_owned(),
@@ -58,7 +59,7 @@ impl Lowering<'_> {
             compiler.schema().clone(),
             params.null_treatment == Some(NullTreatment::IgnoreNulls),
             params.distinct,
-            filter.map(|filter| compiler.value(filter)).transpose()?,
+            compiled_filter.clone(),
         )?;
         let ranking = match call.fun.name() {
             "row_number" => Some(Ranking::RowNumber),
@@ -66,6 +67,6 @@ impl Lowering<'_> {
             "dense_rank" => Some(Ranking::DenseRank),
             _ => None,
         };
-        Ok(Call { expr, is_filtered: filter.is_some(), ranking })
+        Ok(Call { expr, filter: compiled_filter, ranking })
     }
 }

@@ -72,6 +72,10 @@ impl Scratch {
 }
 
 impl ScratchFile {
+    pub fn bytes(&self) -> u64 {
+        self.length.load(Ordering::Relaxed)
+    }
+
     /// Views are written with the whole of their buffers, so `batch` should be [compact](super::compact).
     pub fn write(self: &Arc<Self>, batch: &RecordBatch) -> Result<Spilled> {
         let mut writer = StreamWriter::try_new(Vec::with_capacity(super::size_of_batch(batch) + 4096), batch.schema_ref())?;
@@ -122,7 +126,7 @@ impl TempFileFactory for Factory {
 
 impl SpillFile for Spill {
     fn size(&self) -> Option<u64> {
-        Some(self.0.length.load(Ordering::Relaxed))
+        Some(self.0.bytes())
     }
 
     /// A repartition reads a file that is still being written, so the end is looked up anew for each piece.

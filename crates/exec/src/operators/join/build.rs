@@ -171,10 +171,12 @@ impl Builder {
 
     fn table(&self, parts: Vec<Collected>, probers: usize) -> Result<Box<Table>> {
         let rows = concat_batches(&self.schemas[0], parts.iter().flat_map(|part| &part.held))?;
-        let keep_reservation = |part: Collected| {
-            part.reservation.shrink(part.held.iter().map(size_of_batch).sum::<usize>().min(part.reservation.size()));
-            part.reservation
-        };
-        Table::new(&self.join, rows, probers, parts.into_iter().map(keep_reservation).collect()).map(Box::new)
+        // A table cannot spill, so the operators that can must not count on its memory.
+        let reservation = MemoryConsumer::new(NAME).register(self.context.memory_pool());
+        for part in parts {
+            let copied = part.held.iter().map(size_of_batch).sum();
+            reservation.grow(part.reservation.free().saturating_sub(copied));
+        }
+        Table::new(&self.join, rows, probers, reservation).map(Box::new)
     }
 }

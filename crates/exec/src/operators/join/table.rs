@@ -36,7 +36,7 @@ pub struct Table {
     /// By row, for a join that ends with the rows that had a match, or had none.
     matched: Vec<AtomicBool>,
     probers: AtomicUsize,
-    _reservations: Vec<MemoryReservation>,
+    _reservation: MemoryReservation,
 }
 
 /// One batch of probe keys, ready to be looked up.
@@ -51,7 +51,7 @@ impl Table {
         join: &HashJoin,
         rows: RecordBatch,
         probers: usize,
-        reservations: Vec<MemoryReservation>,
+        reservation: MemoryReservation,
     ) -> Result<Self> {
         let count = rows.num_rows();
         if count >= Link::MAX as usize {
@@ -76,7 +76,7 @@ impl Table {
             is_unique: true,
             matched: (0..if join.finishes_with_build() { count } else { 0 }).map(|_| AtomicBool::new(false)).collect(),
             probers: AtomicUsize::new(probers),
-            _reservations: reservations,
+            _reservation: reservation,
         };
         // In reverse, so that each chain is in the order of the input.
         for (row, &code) in codes.iter().enumerate().rev().filter(|(_, code)| **code != NO_MATCH) {

@@ -1,4 +1,6 @@
-//! Window functions over sorted input. It holds only the window partition that is not complete yet, and accounts for it.
+//! Window functions over sorted input. It holds only the window partition that is not complete yet.
+
+mod large;
 
 use std::fmt;
 use std::ops::Range;
@@ -9,16 +11,19 @@ use arrow::compute::{SortOptions, concat, concat_batches, take};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::execution::async_try_stream;
-use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::window::{PlainAggregateWindowExpr, WindowExpr};
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use super::store::size_of_batch;
+use super::store::{Store, size_of_batch};
 use super::{Batches, Operator, Run, batch_of, evaluate_all, slices};
+
+/// A partition with more rows is worked out a batch at a time, so that it can be paused.
+const MAX_ROWS_AT_ONCE: usize = 100_000;
 
 /// Its columns are the input's, then one for each call.
 pub struct Window {
@@ -28,8 +33,7 @@ pub struct Window {
 
 pub struct Call {
     pub expr: Arc<dyn WindowExpr>,
-    /// Whether it has a FILTER clause.
-    pub is_filtered: bool,
+    pub filter: Option<PhysicalExprRef>,
     pub ranking: Option<Ranking>,
 }
 
@@ -74,7 +78,7 @@ impl Window {
         for call in &self.calls {
             columns.push(match (call.ranking, whole_partition_aggregate(call)) {
                 (Some(ranking), _) => rank_each(ranking, call.expr.as_ref(), &batch, &partitions)?,
-                (_, Some(aggregate)) => aggregate_each(aggregate, &batch, &partitions)?,
+                (_, Some(aggregate)) if aggregate.groups_accumulator_supported() => aggregate_each(aggregate, &batch, &partitions)?,
                 _ => {
                     let results =
                         partitions.iter().map(|rows| call.expr.evaluate(&batch.slice(rows.start, rows.len())));
@@ -116,7 +120,7 @@ fn whole_partition_aggregate(call: &Call) -> Option<&AggregateFunctionExpr> {
     let frame = call.expr.get_window_frame();
     let is_whole = frame.start_bound.is_unbounded() && frame.end_bound.is_unbounded();
     let aggregate = plain.get_aggregate_expr();
-    (is_whole && !call.is_filtered && aggregate.groups_accumulator_supported()).then_some(aggregate)
+    (is_whole && call.filter.is_none()).then_some(aggregate)
 }
 
 fn aggregate_each(
@@ -132,6 +136,50 @@ fn aggregate_each(
     Ok(take(&accumulator.evaluate(EmitTo::All)?, &groups, None)?)
 }
 
+/// The rows of the partition that is not complete yet.
+struct Open {
+    held: Vec<RecordBatch>,
+    rows: usize,
+    reservation: MemoryReservation,
+    /// Once they are too many to hold.
+    large: Option<Store>,
+}
+
+impl Open {
+    fn push(&mut self, batch: RecordBatch, run: &Run<Window>) -> Result<()> {
+        let calls = &run.operator.calls;
+        // The rows are copied once, and each call adds a column.
+        let bytes = 2 * size_of_batch(&batch) + 16 * calls.len() * batch.num_rows();
+        self.rows += batch.num_rows();
+        self.held.push(batch);
+        let is_slow = self.rows > MAX_ROWS_AT_ONCE && calls.iter().any(|call| call.ranking.is_none());
+        if self.large.is_some() || is_slow || self.reservation.try_grow(bytes).is_err() {
+            let store = || Store::new("a window", run.inputs[0].schema(), 1, &run.context);
+            let large = self.large.get_or_insert_with(store);
+            self.reservation.free();
+            self.held.drain(..).try_for_each(|batch| large.push(0, &batch))?;
+        }
+        Ok(())
+    }
+
+    /// Ends it. `whole` is its last rows, if it has more, and then any number of whole partitions.
+    fn close(&mut self, mut whole: RecordBatch, continues: bool, run: &Run<Window>) -> Result<Batches> {
+        let mut first = stream::empty().boxed();
+        if let Some(mut large) = self.large.take() {
+            if continues {
+                let rows = run.operator.partitions(&whole)?[0].end;
+                large.push(0, &whole.slice(0, rows))?;
+                whole = whole.slice(rows, whole.num_rows() - rows);
+            }
+            first = large::evaluate(large, run);
+        }
+        self.held.extend((whole.num_rows() > 0).then_some(whole));
+        self.rows = 0;
+        let rest = run.operator.evaluate(std::mem::take(&mut self.held), &run.schema)?;
+        Ok(first.chain(stream::iter(slices(rest).map(Ok))).boxed())
+    }
+}
+
 impl Operator for Window {
     type State = ();
 
@@ -139,25 +187,27 @@ impl Operator for Window {
 
     fn execute(run: Run<Self>) -> Result<Batches> {
         let mut input = run.input(0)?;
-        let reservation = MemoryConsumer::new("one partition of a window").register(run.context.memory_pool());
+        let reservation = MemoryConsumer::new("a window").with_can_spill(true).register(run.context.memory_pool());
         let batches = async_try_stream(move |mut output| async move {
-            let (window, mut held) = (&run.operator, Vec::new());
+            let mut open = Open { held: Vec::new(), rows: 0, reservation, large: None };
+            let mut before: Option<RecordBatch> = None;
             while let Some(batch) = input.try_next().await? {
-                let Some(last) = window.partitions(&batch)?.pop().filter(|rows| !rows.is_empty()) else { continue };
-                if last.start > 0 || !held.last().map_or(Ok(true), |before| window.continues(before, &batch))? {
-                    held.push(batch.slice(0, last.start));
-                    for slice in slices(window.evaluate(std::mem::take(&mut held), &run.schema)?) {
-                        output.emit(slice).await;
+                let Some(last) = run.operator.partitions(&batch)?.pop().filter(|it| !it.is_empty()) else { continue };
+                let continues = before.map_or(Ok(true), |before| run.operator.continues(&before, &batch))?;
+                if last.start > 0 || !continues {
+                    let mut closed = open.close(batch.slice(0, last.start), continues, &run)?;
+                    while let Some(batch) = closed.try_next().await? {
+                        output.emit(batch).await;
                     }
-                    reservation.free();
+                    open.reservation.free();
                 }
-                let open = batch.slice(last.start, last.len());
-                // The rows are copied once, and each call adds a column.
-                reservation.try_grow(2 * size_of_batch(&open) + 16 * window.calls.len() * open.num_rows())?;
-                held.push(open);
+                open.push(batch.slice(last.start, last.len()), &run)?;
+                before = Some(batch);
             }
-            for slice in slices(window.evaluate(held, &run.schema)?) {
-                output.emit(slice).await;
+            drop(input);
+            let mut closed = open.close(RecordBatch::new_empty(run.inputs[0].schema()), false, &run)?;
+            while let Some(batch) = closed.try_next().await? {
+                output.emit(batch).await;
             }
             Ok(())
         });
