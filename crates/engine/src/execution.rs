@@ -83,7 +83,9 @@ impl Execution {
         let SessionState { user, settings, .. } = self.state()?;
         let permits = self.session.engine.user_limit.of(&user);
         if permits.available_permits() == 0 {
-            self.log(format!("Waiting for another statement of {user} to end: see firesteel.limits.statementsPerUser."));
+            self.log(format!(
+                "Waiting for another statement of {user} to end: see firesteel.limits.statementsPerUser."
+            ));
         }
         let mut permit = Some(permits.acquire().await?);
         let text = substitute(text, &settings)?;

@@ -42,4 +42,3 @@ impl Output {
         Self::rows(vec![Field::new(column, DataType::String)], vec![Arc::new(StringViewArray::from(vec![text]))])
     }
 }
-

@@ -78,7 +78,8 @@ impl ScratchFile {
 
     /// Views are written with the whole of their buffers, so `batch` should be [compact](super::compact).
     pub fn write(self: &Arc<Self>, batch: &RecordBatch) -> Result<Spilled> {
-        let mut writer = StreamWriter::try_new(Vec::with_capacity(super::size_of_batch(batch) + 4096), batch.schema_ref())?;
+        let mut writer =
+            StreamWriter::try_new(Vec::with_capacity(super::size_of_batch(batch) + 4096), batch.schema_ref())?;
         writer.write(batch)?;
         let bytes = writer.into_inner()?;
         Ok(Spilled { file: Arc::clone(self), offset: self.append(&bytes)?, length: bytes.len() })

@@ -101,7 +101,11 @@ fn array_repeat(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (elements, counts) = (Lists::singles(inputs, 0)?, inputs.array(1)?);
     let counts = counts.as_primitive::<Int32Type>();
     let sizes = both(elements.ranges(), counts).flatten();
-    check_generated(sizes.map(|(element, count)| elements_in(&elements.values, element).saturating_mul(count.max(0) as usize)).fold(0, usize::saturating_add))?;
+    check_generated(
+        sizes
+            .map(|(element, count)| elements_in(&elements.values, element).saturating_mul(count.max(0) as usize))
+            .fold(0, usize::saturating_add),
+    )?;
     let (shape, picks) = Shape::fill(both(elements.ranges(), counts), |(element, count), picks| {
         picks.extend(std::iter::repeat_n(element.start, count.max(0) as usize));
         Ok(())

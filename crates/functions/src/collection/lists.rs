@@ -224,7 +224,8 @@ pub(super) fn elements_in(array: &dyn Array, rows: Range<usize>) -> usize {
 
 /// As [`elements_in`] all of `array`, with the bytes of its strings too.
 pub(super) fn weight(array: &dyn Array) -> usize {
-    elements_in(array, 0..array.len()) + array.as_string_view_opt().map_or(0, |texts| texts.total_buffer_bytes_used()) / ELEMENT_BYTES
+    elements_in(array, 0..array.len())
+        + array.as_string_view_opt().map_or(0, |texts| texts.total_buffer_bytes_used()) / ELEMENT_BYTES
 }
 
 /// For each row, the array of the values whose positions `fill` appends.

@@ -77,7 +77,9 @@ fn exact_sum(up_a: i128, up_b: i128, precision: u8, inputs: &Inputs<'_>) -> Resu
             let times = |value: i128, factor: i128| (value as i64).wrapping_mul(factor as i64);
             inputs.zip_numbers(|x, y| Some(i128::from(times(x, up_a).wrapping_add(times(y, up_b)))), never)
         }
-        _ => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_mul(up_a).wrapping_add(y.wrapping_mul(up_b))), never),
+        _ => {
+            inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_mul(up_a).wrapping_add(y.wrapping_mul(up_b))), never)
+        }
     }
 }
 
@@ -108,13 +110,21 @@ pub(super) fn compute(op: Op, a: Digits, b: Digits, inputs: &Inputs<'_>) -> Resu
     match op {
         Op::Add if exact => exact_sum(up_a, up_b, precision, inputs),
         Op::Subtract if exact => exact_sum(up_a, -up_b, precision, inputs),
-        Op::Multiply if exact && a.0.max(b.0) <= LONG_DIGITS => inputs.zip_numbers(|x, y| Some(long_product(x, y)), unusual),
+        Op::Multiply if exact && a.0.max(b.0) <= LONG_DIGITS => {
+            inputs.zip_numbers(|x, y| Some(long_product(x, y)), unusual)
+        }
         Op::Multiply if exact => inputs.zip_numbers(|x: i128, y: i128| Some(x.wrapping_mul(y)), unusual),
         // No product of two 64-bit values has more than 38 digits.
         Op::Multiply if dropped == Some(0) && precision == MAX_DECIMAL_PRECISION => inputs
-            .zip_numbers(small_product, &|x, y| x.checked_mul(y).and_then(fitting).map_or_else(|| unusual(x, y), |product| Ok(Some(product)))),
-        Op::Add if dropped == Some(0) && a.1 == b.1 => inputs.zip_numbers(|x: i128, y: i128| fitting(x.saturating_add(y)), unusual),
-        Op::Subtract if dropped == Some(0) && a.1 == b.1 => inputs.zip_numbers(|x: i128, y: i128| fitting(x.saturating_sub(y)), unusual),
+            .zip_numbers(small_product, &|x, y| {
+                x.checked_mul(y).and_then(fitting).map_or_else(|| unusual(x, y), |product| Ok(Some(product)))
+            }),
+        Op::Add if dropped == Some(0) && a.1 == b.1 => {
+            inputs.zip_numbers(|x: i128, y: i128| fitting(x.saturating_add(y)), unusual)
+        }
+        Op::Subtract if dropped == Some(0) && a.1 == b.1 => {
+            inputs.zip_numbers(|x: i128, y: i128| fitting(x.saturating_sub(y)), unusual)
+        }
         Op::Add => inputs.zip_numbers(|x, y| aligned(x, y).and_then(|(x, y)| rounded(x + y)), unusual),
         Op::Subtract => inputs.zip_numbers(|x, y| aligned(x, y).and_then(|(x, y)| rounded(x - y)), unusual),
         Op::Multiply => inputs.zip_numbers(|x, y| rounded(small_product(x, y).or_else(|| x.checked_mul(y))?), unusual),

@@ -74,7 +74,11 @@ pub(crate) fn append(out: &mut String, part: &str) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn each_text(rows: usize, nulls: Option<NullBuffer>, mut write: impl FnMut(usize, &mut String) -> Result<()>) -> Result<ArrayRef> {
+pub(crate) fn each_text(
+    rows: usize,
+    nulls: Option<NullBuffer>,
+    mut write: impl FnMut(usize, &mut String) -> Result<()>,
+) -> Result<ArrayRef> {
     let (mut builder, mut text) = (StringViewBuilder::with_capacity(rows), String::new());
     for row in 0..rows {
         if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {

@@ -5,8 +5,8 @@ use firesteel_common::DataType::{self, String as Text};
 use firesteel_common::Result;
 
 use super::collation::Search;
-use crate::kernel::Generated;
 use super::{resolve, row};
+use crate::kernel::Generated;
 use crate::{Fails, Function, Inputs, Typed, collection};
 
 pub(super) fn functions() -> Vec<Function> {

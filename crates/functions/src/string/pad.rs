@@ -5,8 +5,8 @@ use datafusion::common::ScalarValue;
 use firesteel_common::DataType::{self, Binary, Int};
 use firesteel_common::Result;
 
-use crate::kernel::Generated;
 use super::{is_binary, length, offset, resolve, row, string_or_binary};
+use crate::kernel::Generated;
 use crate::{Call, Function, Inputs, Typed};
 
 pub(super) fn functions() -> Vec<Function> {

@@ -6,10 +6,10 @@ use bigdecimal::{BigDecimal, RoundingMode, Zero};
 use firesteel_common::{DataType, Error, Result, bail, error};
 
 use super::format_number::write_grouped;
-use crate::kernel::Generated;
 use super::{expect_text, utf16_offset};
 use crate::cast::text::{Style, ValueWriter};
 use crate::kernel::Compiled;
+use crate::kernel::Generated;
 use crate::{Call, Function, Inputs, Typed};
 
 pub(super) fn functions() -> Vec<Function> {

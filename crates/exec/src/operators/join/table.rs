@@ -47,12 +47,7 @@ pub struct Lookup<'a> {
 }
 
 impl Table {
-    pub fn new(
-        join: &HashJoin,
-        rows: RecordBatch,
-        probers: usize,
-        reservation: MemoryReservation,
-    ) -> Result<Self> {
+    pub fn new(join: &HashJoin, rows: RecordBatch, probers: usize, reservation: MemoryReservation) -> Result<Self> {
         let count = rows.num_rows();
         if count >= Link::MAX as usize {
             return Err(external(error!("LIMIT_EXCEEDED", "The smaller side of a join has more than 4 billion rows.")));

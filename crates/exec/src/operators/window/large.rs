@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, NullArray, RecordBatch};
+use arrow::array::{ArrayRef, NullArray};
 use arrow::compute::{concat, concat_batches};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{Result, internal_datafusion_err};
@@ -39,7 +39,9 @@ impl Results {
         while rows > 0 {
             let piece = match self.rest.take() {
                 Some(rest) => rest,
-                None => self.pieces.try_next().await?.ok_or_else(|| internal_datafusion_err!("a window ended early"))?,
+                None => {
+                    self.pieces.try_next().await?.ok_or_else(|| internal_datafusion_err!("a window ended early"))?
+                }
             };
             let length = piece.len().min(rows);
             self.rest = (length < piece.len()).then(|| piece.slice(length, piece.len() - length));
@@ -100,7 +102,8 @@ async fn pieces(call: &Call, partition: &Arc<Store>, schema: &SchemaRef, context
             DataType::Null => Arc::new(NullArray::new(column.len())) as ArrayRef,
             _ => column.clone(),
         };
-        let batch = batch_of(&narrow, narrow.fields().iter().zip(batch.columns()).map(column).collect(), batch.num_rows())?;
+        let batch =
+            batch_of(&narrow, narrow.fields().iter().zip(batch.columns()).map(column).collect(), batch.num_rows())?;
         reservation.try_grow(2 * size_of_batch(&batch) + result_bytes * batch.num_rows())?;
         held.push(batch);
     }

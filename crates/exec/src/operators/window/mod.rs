@@ -78,7 +78,9 @@ impl Window {
         for call in &self.calls {
             columns.push(match (call.ranking, whole_partition_aggregate(call)) {
                 (Some(ranking), _) => rank_each(ranking, call.expr.as_ref(), &batch, &partitions)?,
-                (_, Some(aggregate)) if aggregate.groups_accumulator_supported() => aggregate_each(aggregate, &batch, &partitions)?,
+                (_, Some(aggregate)) if aggregate.groups_accumulator_supported() => {
+                    aggregate_each(aggregate, &batch, &partitions)?
+                }
                 _ => {
                     let results =
                         partitions.iter().map(|rows| call.expr.evaluate(&batch.slice(rows.start, rows.len())));

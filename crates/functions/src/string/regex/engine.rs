@@ -132,15 +132,18 @@ impl Engine {
             Self::Linear(regex) => {
                 regex.captures_at(text, from).map(|groups| (groups.get_match().range(), Groups::Linear(groups)))
             }
-            Self::Backtracking(regex) => {
-                backtrack(regex, text, from)?.and_then(|groups| Some((groups.get(0)?.range(), Groups::Backtracking(groups))))
-            }
+            Self::Backtracking(regex) => backtrack(regex, text, from)?
+                .and_then(|groups| Some((groups.get(0)?.range(), Groups::Backtracking(groups)))),
         };
         Ok(found.map(|(range, groups)| Match { text, range, groups }))
     }
 }
 
-fn backtrack<'t>(regex: &fancy_regex::Regex, text: &'t str, from: usize) -> Result<Option<fancy_regex::Captures<'t, str>>> {
+fn backtrack<'t>(
+    regex: &fancy_regex::Regex,
+    text: &'t str,
+    from: usize,
+) -> Result<Option<fancy_regex::Captures<'t, str>>> {
     let search = |start, anchored| {
         check_cancelled()?;
         regex.captures_input(RegexInput::new(text).from_pos(start).anchored(anchored)).map_err(|_| {
