@@ -13,6 +13,8 @@ settings! {
         "The compute threads, where `spark.master` gives no number.";
     DRIVER_MEMORY: Option<Bytes<20>> = "spark.driver.memory", "", Server,
         "The memory that queries share. The default is 60% of the machine's or its cgroup's.";
+    MEMORY_OVERHEAD: Bytes<20> = "spark.driver.memoryOverhead", "384m", Server,
+        "What the process may take beyond `spark.driver.memory`, for its code, stacks and allocator.";
     LOCAL_DIRS: Vec<String> = "spark.local.dir", "", Server,
         "Folders for spilled data, separated by commas. The default is the system's temporary folder.";
     SCRATCH_QUOTA: Bytes = "firesteel.spill.quota", "200g", Server,
