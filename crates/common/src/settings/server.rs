@@ -7,6 +7,7 @@ use super::{Bytes, Millis};
 choice!(Authentication: None = "NONE", NoSasl = "NOSASL");
 choice!(TransportMode: Binary = "binary");
 choice!(Tls: Off = "false");
+choice!(ResultFormat: Thrift = "thrift", Arrow = "arrow");
 
 settings! {
     HOST: String = "hive.server2.thrift.bind.host", "127.0.0.1", Server,
@@ -24,6 +25,10 @@ settings! {
         "How long a status call waits for a running statement.";
     DEFAULT_FETCH_SIZE: NonZeroUsize = "hive.server2.thrift.resultset.default.fetch.size", "1000", Session,
         "The rows in a fetch, for JDBC clients that set no fetch size.";
+    RESULT_FORMAT: ResultFormat = "kyuubi.operation.result.format", "thrift", Session,
+        "`arrow` sends a statement's rows as Arrow batches, which only Kyuubi's JDBC driver reads.";
+    HIVE_VERSION: String = "spark.sql.hive.version", "2.3.10", Server,
+        "The version of Hive that clients are told. ODBC drivers look for it in SET -v.";
     MAX_PAGE_SIZE: Bytes = "firesteel.server.maxPageSize", "32m", Server,
         "A fetch returns fewer rows than were asked for, but at least one, when they would be larger than about this.";
     SOCKET_TIMEOUT: Millis = "firesteel.server.socketTimeout", "10min", Server,
