@@ -1,38 +1,23 @@
-//! GROUP BY. Each partition aggregates its own rows, and the partial results are merged by key.
+//! GROUP BY, and the partial aggregates and merges that the optimizer splits it into.
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::expr::NullTreatment;
 use datafusion::logical_expr::{Case, Expr, ExprSchemable};
 use datafusion::physical_expr::PhysicalExprRef;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use itertools::Itertools;
 
 use super::scan::KeyRequest;
-use super::{Lowering, column_at, compiler, over, pick, positions};
-use crate::operators::select::Select;
-use crate::operators::{Exec, partitions_of};
+use super::{Lowering, column_at, compiler, positions};
+use crate::operators::aggregate::{Aggregate, Call, Grouping, Step};
+use crate::operators::{Exec, exec, partitions_of};
 use crate::scalar::{self, Compiler};
 use crate::tree::{Col, ColSet, Columns, Node, Op};
 
-/// An aggregate's calls, compiled over its raw input.
-struct Calls {
-    functions: Vec<Arc<AggregateFunctionExpr>>,
-    filters: Vec<Option<PhysicalExprRef>>,
-    compiler: Compiler,
-}
-
-impl Calls {
-    fn run(&self, mode: AggregateMode, keys: Vec<(PhysicalExprRef, String)>, input: Exec) -> Result<Exec> {
-        let (functions, filters, schema) =
-            (self.functions.clone(), self.filters.clone(), self.compiler.schema().clone());
-        let keys = if keys.is_empty() { PhysicalGroupBy::default() } else { PhysicalGroupBy::new_single(keys) };
-        Ok(Arc::new(AggregateExec::try_new(mode, keys, functions, filters, input, schema)?))
-    }
-}
+pub(super) type Keys = Vec<PhysicalExprRef>;
 
 impl Lowering<'_> {
     pub(super) fn aggregate(
@@ -44,17 +29,22 @@ impl Lowering<'_> {
     ) -> Result<Exec> {
         requests.retain(|request| keys.contains(&request.column));
         let input = self.input(node, &ColSet::new(), requests)?;
-        let calls = self.calls(calls, compiler(&input)?)?;
-        let group_by = self.group_by(keys, &calls.compiler)?;
-        if let Op::Partial { states, .. } = &node.op {
-            let schema = self.columns.schema(keys.iter().chain(states).copied());
-            let all = (0..schema.fields().len()).collect_vec();
-            Ok(pick(calls.run(AggregateMode::Partial, group_by, input)?, &all, schema))
-        } else if partitions_of(&input) == 1 {
-            calls.run(AggregateMode::Single, group_by, input)
-        } else {
-            self.merge(&calls, keys.len(), calls.run(AggregateMode::Partial, group_by, input)?)
-        }
+        let compiler = compiler(&input)?;
+        let group_by = self.group_by(keys, &compiler)?;
+        let compile = |(_, call): &(Col, Expr)| compile_call(call, &compiler, &self.columns);
+        let compiled: Vec<_> = calls.iter().map(compile).try_collect()?;
+        let has_distinct = compiled.iter().any(|(_, is_distinct)| *is_distinct);
+        let (step, outputs) = match &node.op {
+            Op::Partial { .. } if has_distinct => return internal_err!("a DISTINCT call has no partial result"),
+            Op::Partial { states, .. } => (Step::Partial, states.clone()),
+            _ => (Step::Results, calls.iter().map(|(column, _)| *column).collect()),
+        };
+        let (input, group_by, compiled) = match has_distinct {
+            true => self.without_distinct(input, group_by, compiled)?,
+            false => (input, group_by, compiled.into_iter().map(|(call, _)| call).collect()),
+        };
+        let grouping = grouping(&input, group_by, compiled)?;
+        Ok(self.run_aggregate(input, grouping, step, self.columns.schema(keys.iter().copied().chain(outputs))))
     }
 
     pub(super) fn merge_states(
@@ -67,47 +57,42 @@ impl Lowering<'_> {
     ) -> Result<Exec> {
         requests.retain(|request| keys.contains(&request.column));
         let input = self.input(node, &ColSet::new(), requests)?;
-        let compiler = compiler(&input)?;
-        let mut outputs = self.group_by(keys, &compiler)?.into_iter().map(|(key, _)| key).collect_vec();
-        outputs.extend(positions(&input, states.iter().copied())?.into_iter().map(|it| column_at(&input, it)));
-        let partial =
-            over(input, Select { condition: None, outputs }, self.columns.schema(keys.iter().chain(states).copied()));
-        let arguments = calls.iter().flat_map(|(_, call)| scalar::reads(call)).unique();
-        self.merge(&self.calls(calls, Compiler::new(self.columns.schema(arguments))?)?, keys.len(), partial)
+        let mut states = positions(&input, states.iter().copied())?.into_iter().map(|it| column_at(&input, it));
+        let merging = |(_, call): &(Col, Expr)| -> Result<Call> {
+            let call = compile_alone(call, &self.columns)?;
+            Ok(Call { inputs: states.by_ref().take(call.width).collect(), takes_states: true, filter: None, ..call })
+        };
+        let merging = calls.iter().map(merging).try_collect()?;
+        let grouping = grouping(&input, self.group_by(keys, &compiler(&input)?)?, merging)?;
+        let schema = self.columns.schema(keys.iter().chain(calls.iter().map(|(column, _)| column)).copied());
+        Ok(self.run_aggregate(input, grouping, Step::Results, schema))
     }
 
-    /// `partial` has the keys first, and then the state of each call.
-    fn merge(&self, calls: &Calls, keys: usize, partial: Exec) -> Result<Exec> {
-        let schema = partial.schema();
-        let keys = (0..keys)
-            .map(|position| (column_at(&partial, position), schema.field(position).name().clone()))
-            .collect_vec();
-        let input = self.by_hash(partial, keys.iter().map(|(key, _)| key.clone()).collect())?;
-        let mode = if partitions_of(&input) == 1 { AggregateMode::Final } else { AggregateMode::FinalPartitioned };
-        calls.run(mode, keys, input)
+    pub(super) fn run_aggregate(&self, input: Exec, grouping: Grouping, step: Step, schema: SchemaRef) -> Exec {
+        let partitions = match partitions_of(&input) {
+            _ if grouping.keys.is_empty() => 1,
+            partitions if step == Step::Partial => partitions,
+            partitions => partitions.min(self.threads),
+        };
+        exec(Aggregate { grouping: Arc::new(grouping), step }, vec![input], schema, partitions)
     }
 
-    fn group_by(&self, keys: &[Col], compiler: &Compiler) -> Result<Vec<(PhysicalExprRef, String)>> {
-        keys.iter()
-            .map(|&key| Ok((compiler.key(&self.columns.expr(key))?, self.columns.name(key).to_owned())))
-            .collect()
-    }
-
-    fn calls(&self, calls: &[(Col, Expr)], compiler: Compiler) -> Result<Calls> {
-        let compile =
-            |(column, call): &(Col, Expr)| compile_call(call, self.columns.name(*column), &compiler, &self.columns);
-        let (functions, filters) = calls.iter().map(compile).collect::<Result<_>>()?;
-        Ok(Calls { functions, filters, compiler })
+    fn group_by(&self, keys: &[Col], compiler: &Compiler) -> Result<Keys> {
+        keys.iter().map(|&key| compiler.key(&self.columns.expr(key))).collect()
     }
 }
 
-/// The function, and its FILTER.
-fn compile_call(
-    call: &Expr,
-    name: &str,
-    compiler: &Compiler,
-    columns: &Columns,
-) -> Result<(Arc<AggregateFunctionExpr>, Option<PhysicalExprRef>)> {
+pub(super) fn grouping(input: &Exec, keys: Keys, calls: Vec<Call>) -> Result<Grouping> {
+    let mut types: Vec<_> = keys.iter().map(|key| key.data_type(&input.schema())).try_collect()?;
+    for call in &calls {
+        types.extend(types_of_state(&call.function)?);
+    }
+    let fields = types.into_iter().enumerate().map(|(at, data_type)| Field::new(format!("value {at}"), data_type, true));
+    Ok(Grouping { keys, calls, states: Arc::new(Schema::new(fields.collect_vec())) })
+}
+
+/// The call without its DISTINCT, and whether it has one.
+fn compile_call(call: &Expr, compiler: &Compiler, columns: &Columns) -> Result<(Call, bool)> {
     let Expr::AggregateFunction(call) = call else { return internal_err!("{call} is not an aggregate") };
     let params = &call.params;
     let argument = |argument: &Expr| {
@@ -118,14 +103,15 @@ fn compile_call(
             compiler.value(&guarded)
         }
     };
-    let function = AggregateExprBuilder::new(call.func.clone(), params.args.iter().map(argument).try_collect()?)
-        .order_by(compiler.order(&params.order_by)?)
+    let inputs: Vec<_> = params.args.iter().map(argument).try_collect()?;
+    let function = AggregateExprBuilder::new(call.func.clone(), inputs.clone())
         .schema(compiler.schema().clone())
-        .alias(name)
+        .alias(call.func.name())
         .with_ignore_nulls(params.null_treatment == Some(NullTreatment::IgnoreNulls))
-        .with_distinct(params.distinct)
         .build()?;
-    Ok((Arc::new(function), params.filter.as_deref().map(|filter| compiler.value(filter)).transpose()?))
+    let filter = params.filter.as_deref().map(|filter| compiler.value(filter)).transpose()?;
+    let width = function.state_fields()?.len();
+    Ok((Call { function: Arc::new(function), inputs, takes_states: false, filter, width }, params.distinct))
 }
 
 /// DataFusion evaluates an argument on the rows that FILTER leaves out too.
@@ -135,16 +121,20 @@ pub fn guard(argument: &Expr, filter: Option<&Expr>, columns: &Columns) -> Resul
     Ok(Expr::Case(Case::new(None, vec![(filter.clone().into(), argument.clone().into())], Some(null.into()))))
 }
 
-fn compile_alone(call: &Expr, columns: &Columns) -> Result<Arc<AggregateFunctionExpr>> {
-    Ok(compile_call(call, "call", &Compiler::new(columns.schema(scalar::reads(call)))?, columns)?.0)
+fn compile_alone(call: &Expr, columns: &Columns) -> Result<Call> {
+    Ok(compile_call(call, &Compiler::new(columns.schema(scalar::reads(call)))?, columns)?.0)
 }
 
 /// What an aggregate call gives for no rows: 0 for `count`, and NULL for most.
 pub fn value_over_no_rows(call: &Expr, columns: &Columns) -> Result<ScalarValue> {
-    compile_alone(call, columns)?.create_accumulator()?.evaluate()
+    compile_alone(call, columns)?.function.create_accumulator()?.evaluate()
 }
 
 /// The types of the columns in which a call keeps its partial results.
 pub fn state_types(call: &Expr, columns: &Columns) -> Result<Vec<DataType>> {
-    Ok(compile_alone(call, columns)?.state_fields()?.iter().map(|field| field.data_type().clone()).collect())
+    types_of_state(&compile_alone(call, columns)?.function)
+}
+
+fn types_of_state(function: &AggregateFunctionExpr) -> Result<Vec<DataType>> {
+    Ok(function.state_fields()?.iter().map(|field| field.data_type().clone()).collect())
 }

@@ -3,6 +3,7 @@
 //! This step places every repartition and sort itself. No DataFusion rule runs on the result.
 
 mod aggregate;
+mod distinct;
 mod join;
 mod order;
 mod scan;

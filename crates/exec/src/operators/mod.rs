@@ -1,5 +1,6 @@
 //! Our operators. Each implements the small [`Operator`] trait, and [`OperatorExec`] makes it a DataFusion plan.
 
+pub mod aggregate;
 pub mod exchange;
 pub mod expand;
 pub mod generate;
@@ -31,6 +32,7 @@ use firesteel_functions::kernel::with_smaller_batches;
 use futures::future::{BoxFuture, Shared, try_join_all};
 use futures::stream::BoxStream;
 use futures::{FutureExt, TryStreamExt};
+use parking_lot::Mutex;
 
 use crate::sharing::classify;
 
@@ -70,7 +72,8 @@ impl<O: Operator> Run<O> {
 
 pub struct OperatorExec<O: Operator> {
     operator: Arc<O>,
-    state: Arc<O::State>,
+    /// With the number of partitions that have taken it. The last leaves it to them, so it goes when they end.
+    state: Mutex<(Arc<O::State>, usize)>,
     inputs: Vec<Exec>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
@@ -88,7 +91,7 @@ pub fn exec<O: Operator>(operator: O, inputs: Vec<Exec>, schema: SchemaRef, part
 
 impl<O: Operator> OperatorExec<O> {
     fn fresh(operator: Arc<O>, inputs: Vec<Exec>, properties: Arc<PlanProperties>) -> Exec {
-        Arc::new(Self { operator, state: Arc::default(), inputs, properties, metrics: ExecutionPlanMetricsSet::new() })
+        Arc::new(Self { operator, state: Mutex::default(), inputs, properties, metrics: ExecutionPlanMetricsSet::new() })
     }
 }
 
@@ -118,13 +121,21 @@ impl<O: Operator> ExecutionPlan for OperatorExec<O> {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let partitions = self.properties.partitioning.partition_count();
+        let state = match &mut *self.state.lock() {
+            shared if shared.1 + 1 == partitions => std::mem::take(shared).0,
+            (state, taken) => {
+                *taken += 1;
+                Arc::clone(state)
+            }
+        };
         let batches = O::execute(Run {
             operator: Arc::clone(&self.operator),
-            state: Arc::clone(&self.state),
+            state,
             inputs: self.inputs.clone(),
             schema: self.schema(),
             partition,
-            partitions: self.properties.partitioning.partition_count(),
+            partitions,
             context,
         })?;
         let rows = MetricBuilder::new(&self.metrics).output_rows(partition);

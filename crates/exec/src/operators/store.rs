@@ -63,9 +63,8 @@ impl Store {
 
     pub fn push(&mut self, bucket: usize, batch: &RecordBatch) -> Result<()> {
         let batch = compact(batch)?;
-        let bytes = size_of_batch(&batch);
-        self.buckets[bucket].bytes += bytes;
-        self.held += bytes + COLUMN_BYTES * batch.num_columns();
+        self.buckets[bucket].bytes += size_of_batch(&batch);
+        self.held += cost_of(&batch);
         self.buckets[bucket].batches.push(batch);
         if self.held > self.max_held || self.reservation.try_resize(self.held).is_err() && self.held > MIN_SPILL_BYTES {
             self.spill()?;
@@ -117,11 +116,23 @@ impl Store {
         self.buckets[bucket].bytes
     }
 
+    /// Reads a bucket for the last time.
+    pub fn take(&mut self, bucket: usize) -> Batches {
+        let rows = self.read(bucket);
+        self.held -= std::mem::take(&mut self.buckets[bucket]).batches.iter().map(cost_of).sum::<usize>();
+        self.reservation.resize(self.held.min(self.reservation.size()));
+        rows
+    }
+
     /// The bucket's rows, in the order in which they came. They can be read any number of times.
     pub fn read(&self, bucket: usize) -> Batches {
         let Bucket { spilled, batches, .. } = &self.buckets[bucket];
         read_spilled(spilled.clone()).chain(stream::iter(batches.clone()).map(Ok)).boxed()
     }
+}
+
+fn cost_of(batch: &RecordBatch) -> usize {
+    size_of_batch(batch) + COLUMN_BYTES * batch.num_columns()
 }
 
 /// Each batch is a point where the task can be paused or cancelled.
