@@ -87,7 +87,8 @@ pub(super) fn grouping(input: &Exec, keys: Keys, calls: Vec<Call>) -> Result<Gro
     for call in &calls {
         types.extend(types_of_state(&call.function)?);
     }
-    let fields = types.into_iter().enumerate().map(|(at, data_type)| Field::new(format!("value {at}"), data_type, true));
+    let fields =
+        types.into_iter().enumerate().map(|(at, data_type)| Field::new(format!("value {at}"), data_type, true));
     Ok(Grouping { keys, calls, states: Arc::new(Schema::new(fields.collect_vec())) })
 }
 

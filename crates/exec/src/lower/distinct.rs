@@ -83,18 +83,19 @@ impl Lowering<'_> {
         let inner = grouping(&rows, inner_keys, plain_calls)?;
         let schema = inner.states.clone();
         let inner = self.run_aggregate(rows, inner, Step::States, schema);
-        let outer_call = |(call, is_distinct): &(Call, bool)| {
-            match sets.iter().position(|set| *is_distinct && *set == distinct_by(call)) {
-                Some(index) => {
-                    let (columns, mark) = &columns_of_sets[index];
-                    let column = |input| sets[index].0.iter().position(|it| *it == input).map_or(input, |at| &columns[at]);
-                    Call { inputs: call.inputs.iter().map(column).cloned().collect(), filter: mark.clone(), ..call.clone() }
-                }
-                None => {
-                    next_state += call.width;
-                    let inputs = (next_state - call.width..next_state).map(|at| column_at(&inner, at)).collect();
-                    Call { inputs, takes_states: true, filter: None, ..call.clone() }
-                }
+        let outer_call = |(call, is_distinct): &(Call, bool)| match sets
+            .iter()
+            .position(|set| *is_distinct && *set == distinct_by(call))
+        {
+            Some(index) => {
+                let (columns, mark) = &columns_of_sets[index];
+                let column = |input| sets[index].0.iter().position(|it| *it == input).map_or(input, |at| &columns[at]);
+                Call { inputs: call.inputs.iter().map(column).cloned().collect(), filter: mark.clone(), ..call.clone() }
+            }
+            None => {
+                next_state += call.width;
+                let inputs = (next_state - call.width..next_state).map(|at| column_at(&inner, at)).collect();
+                Call { inputs, takes_states: true, filter: None, ..call.clone() }
             }
         };
         let calls = calls.iter().map(outer_call).collect();

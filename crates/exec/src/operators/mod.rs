@@ -91,7 +91,13 @@ pub fn exec<O: Operator>(operator: O, inputs: Vec<Exec>, schema: SchemaRef, part
 
 impl<O: Operator> OperatorExec<O> {
     fn fresh(operator: Arc<O>, inputs: Vec<Exec>, properties: Arc<PlanProperties>) -> Exec {
-        Arc::new(Self { operator, state: Mutex::default(), inputs, properties, metrics: ExecutionPlanMetricsSet::new() })
+        Arc::new(Self {
+            operator,
+            state: Mutex::default(),
+            inputs,
+            properties,
+            metrics: ExecutionPlanMetricsSet::new(),
+        })
     }
 }
 

@@ -132,7 +132,8 @@ fn merge(mut states: Batches, divisions: u64, run: Arc<Run<Aggregate>>) -> Batch
             return Ok(());
         }
         if table.len() > 0 {
-            let done = if *step == Step::Results { table.into_results(&run.schema) } else { table.into_states(grouping) };
+            let done =
+                if *step == Step::Results { table.into_results(&run.schema) } else { table.into_states(grouping) };
             for slice in slices(done?) {
                 output.emit(slice).await;
             }

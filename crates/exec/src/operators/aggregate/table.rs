@@ -133,7 +133,12 @@ impl Table {
     }
 }
 
-fn accumulate(accumulators: &mut [Box<dyn GroupsAccumulator>], rows: &Rows, groups: &[usize], total: usize) -> Result<()> {
+fn accumulate(
+    accumulators: &mut [Box<dyn GroupsAccumulator>],
+    rows: &Rows,
+    groups: &[usize],
+    total: usize,
+) -> Result<()> {
     accumulators.iter_mut().zip(&rows.calls).try_for_each(|(accumulator, input)| match input {
         Input::Values(values, filter) => accumulator.update_batch(values, groups, filter.as_ref(), total),
         Input::States(states) => accumulator.merge_batch(states, groups, total),

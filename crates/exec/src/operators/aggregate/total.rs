@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::filter;
 use datafusion::common::{Result, ScalarValue};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Accumulator;
 use futures::{StreamExt, TryStreamExt};
 
@@ -22,7 +22,11 @@ struct Total {
 impl Total {
     async fn of(grouping: Arc<Grouping>, mut input: Batches, context: Arc<TaskContext>) -> Result<Self> {
         let mut total = Self {
-            accumulators: grouping.calls.iter().map(|call| call.function.create_accumulator()).collect::<Result<_>>()?,
+            accumulators: grouping
+                .calls
+                .iter()
+                .map(|call| call.function.create_accumulator())
+                .collect::<Result<_>>()?,
             reservation: MemoryConsumer::new(NAME).register(context.memory_pool()),
         };
         while let Some(batch) = input.try_next().await? {
@@ -55,9 +59,8 @@ impl Total {
 
 pub async fn compute(run: Run<Aggregate>) -> Result<RecordBatch> {
     let Aggregate { grouping, step } = &*run.operator;
-    let sum_up = |_, input: SendableRecordBatchStream| {
-        Total::of(Arc::clone(grouping), input.boxed(), Arc::clone(&run.context))
-    };
+    let sum_up =
+        |_, input: SendableRecordBatchStream| Total::of(Arc::clone(grouping), input.boxed(), Arc::clone(&run.context));
     let mut totals = each_partition(&run.inputs[0], &run.context, sum_up).await?;
     let mut total = totals.remove(0);
     for mut other in totals {
