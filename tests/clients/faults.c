@@ -15,17 +15,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static atomic_int steps;
+static atomic_int steps, planned;
 
 /* Whether this call must fail. */
 static int fails(int is_step, int needs_space) {
     char plan[32] = {0};
     int file = open(getenv("FAULT_PLAN"), O_RDWR), step = 0, failing = 0;
-    if (file < 0) {
-        steps = 0;
-        return 0;
-    }
+    if (file < 0) return 0;
     if (read(file, plan, sizeof plan - 1) > 0 && sscanf(plan, "%*s %d", &step) == 1) {
+        if (atomic_exchange(&planned, step) != step) steps = 0;
         if (plan[0] == '!') {
             failing = needs_space;
         } else if (is_step && ++steps == step) {

@@ -42,7 +42,8 @@ impl Engine {
     pub fn start(settings: Settings) -> Result<Arc<Self>> {
         let open_catalog = |path: &_| Ok(Arc::new(SqliteCatalog::open(path)?) as Arc<dyn Catalog>);
         let warehouse = Arc::new(Warehouse::start(&settings, open_catalog)?);
-        let resources = Resources::start(&settings, |_| ())?;
+        let caching = Arc::clone(&warehouse);
+        let resources = Resources::start(&settings, move |room| caching.fit_caches(room))?;
         resources.spawn(sweep_now_and_then(Arc::downgrade(&warehouse)));
         Ok(Arc::new(Self {
             user_limit: UserLimit::new(settings.get(&STATEMENTS_PER_USER)),

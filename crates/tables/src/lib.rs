@@ -1,5 +1,6 @@
 //! File formats, scans, file sizing and the commit.
 
+mod cache;
 pub mod format;
 pub mod scan;
 pub mod warehouse;

@@ -19,6 +19,8 @@ settings! {
         "How long files that a write has replaced stay for the statements that are reading them.";
     KEEP_DROPPED: Seconds = "firesteel.files.keepDropped", "7d", Server,
         "How long a dropped table stays in the trash, for UNDROP TABLE.";
+    COLUMN_CACHE: Option<Bytes> = "firesteel.cache.columns", "", Server,
+        "The most memory for decoded Parquet columns that are read again. Unset is half of the query memory; 0 is none.";
     PARTITION_OVERWRITE: PartitionOverwrite = "spark.sql.sources.partitionOverwriteMode", "STATIC", Session,
         "STATIC: INSERT OVERWRITE replaces every partition that it names. DYNAMIC: only those that get rows.";
     TARGET_SIZE: Bytes = "firesteel.files.targetSize", "128m", Session,

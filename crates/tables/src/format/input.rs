@@ -11,6 +11,7 @@ use bytes::Bytes;
 use firesteel_common::{Error, Result, error};
 use object_store::ObjectMeta;
 
+use crate::cache::Caches;
 use crate::warehouse::Warehouse;
 
 /// One call for all of such a file is quicker than one for each of its pages.
@@ -38,6 +39,10 @@ impl InputFile {
 
     pub fn meta(&self) -> &ObjectMeta {
         &self.0.meta
+    }
+
+    pub(crate) fn caches(&self) -> &Caches {
+        &self.0.warehouse.caches
     }
 
     pub fn path(&self) -> String {

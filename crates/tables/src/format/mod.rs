@@ -12,6 +12,7 @@ mod lines;
 mod orc;
 mod parquet;
 mod rows;
+mod selection;
 mod spark_schema;
 mod summary;
 mod text_file;
@@ -20,6 +21,7 @@ use std::any::Any;
 use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 use firesteel_catalog::{Column, Format, Properties, Storage, Table};
@@ -27,6 +29,7 @@ use firesteel_common::{DataType, Error, Field, Result, Settings, bail, error};
 pub use firesteel_functions::document::Options;
 pub use input::{InputFile, InputReader};
 pub use rows::{Batches, Rows, Values};
+pub use selection::Selection;
 pub use summary::{Bounds, Summary, extreme};
 
 /// A format under one table's options and one session's settings. Every call may block on the file that it is given.
@@ -69,6 +72,24 @@ pub struct ReadRequest<'a> {
     pub range: Range<u64>,
     /// For each block of the file's [`Summary`], whether it may hold a row that the query wants.
     pub blocks: Option<&'a [bool]>,
+    pub scan: Scan,
+}
+
+/// The scan that a read is part of, as far as that decides whether its columns are worth keeping.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan {
+    /// No other scan has it.
+    pub number: u64,
+    /// Of all the files that it may read.
+    pub bytes: u64,
+    /// Whether it gives whole rows, unfiltered, as an export or a copy does, or stops at a limit.
+    pub is_passing: bool,
+}
+
+/// A number that is never given again, and never 0.
+pub fn new_number() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// Turns rows into the bytes of files. Blocks are encoded on many threads, and then put into files in order.

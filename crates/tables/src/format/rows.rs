@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
-use arrow::buffer::BooleanBuffer;
 use arrow::compute::{concat, filter, take};
 use firesteel_common::Result;
 use itertools::Itertools;
+
+use super::Selection;
 
 /// The rows of a part of a file. A column is named by its position in [`super::ReadRequest::columns`].
 pub trait Rows: Send {
@@ -18,7 +19,7 @@ pub trait Rows: Send {
 
     /// The values in the window's selected rows, of which there is at least one, in the Arrow type of the table's
     /// column. It is called at most once for a column in a window.
-    fn column(&mut self, column: usize, selection: Option<&BooleanBuffer>) -> Result<Values>;
+    fn column(&mut self, column: usize, selection: Option<&Selection>) -> Result<Values>;
 }
 
 #[derive(Clone, Debug)]
@@ -56,15 +57,23 @@ impl Values {
         }
     }
 
-    pub fn select(self, selection: Option<&BooleanBuffer>) -> Result<Self> {
-        let Some(selection) = selection else { return Ok(self) };
-        let mask = BooleanArray::new(selection.clone(), None);
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
         Ok(match self {
-            Self::Plain(array) => Self::Plain(filter(&array, &mask)?),
+            Self::Plain(array) => Self::Plain(take(array, rows, None)?),
             Self::Coded { dictionary, keys } => {
-                Self::Coded { dictionary, keys: filter(&keys, &mask)?.as_primitive().clone() }
+                Self::Coded { dictionary: Arc::clone(dictionary), keys: take(keys, rows, None)?.as_primitive().clone() }
             }
         })
+    }
+
+    pub fn select(self, selection: Option<&Selection>) -> Result<Self> {
+        match (selection, self) {
+            (None, all) => Ok(all),
+            (Some(selection), Self::Plain(array)) if array.data_type().is_nested() => {
+                Ok(Self::Plain(filter(&array, &BooleanArray::new(selection.bits().clone(), None))?))
+            }
+            (Some(selection), values) => values.take(selection.rows()),
+        }
     }
 
     /// Joins pieces of one column chunk, which has one dictionary at most.
@@ -117,7 +126,7 @@ impl<I: Iterator<Item = Result<RecordBatch>> + Send> Rows for Batches<I> {
         !self.missing.contains(&column)
     }
 
-    fn column(&mut self, column: usize, selection: Option<&BooleanBuffer>) -> Result<Values> {
+    fn column(&mut self, column: usize, selection: Option<&Selection>) -> Result<Values> {
         Values::Plain(Arc::clone(&self.current[column])).select(selection)
     }
 }

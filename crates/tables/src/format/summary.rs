@@ -15,7 +15,7 @@ pub struct Summary {
 }
 
 /// One entry for each block, in the type of the table's column. NULL or `None` means unknown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Bounds {
     pub min: Option<ArrayRef>,
     /// Never given for floats: writers leave out NaN, which is greater than every number.

@@ -67,6 +67,7 @@ struct Step {
 }
 
 struct Verdicts {
+    /// Padded to a power of two.
     entries: Vec<bool>,
     null: bool,
 }
@@ -198,9 +199,7 @@ impl Step {
             }
             let entries = self.evaluate(vec![Arc::clone(dictionary)], dictionary.len());
             let null = self.evaluate(vec![new_null_array(dictionary.data_type(), 1)], 1);
-            let verdicts = entries.ok().zip(null.ok());
-            let verdicts =
-                verdicts.map(|(entries, null)| Verdicts { entries: entries.iter().collect(), null: null.value(0) });
+            let verdicts = entries.ok().zip(null.ok()).map(|(entries, null)| Verdicts::new(&entries, null.value(0)));
             self.tested = Some((Arc::clone(dictionary), verdicts));
         }
         self.tested.as_ref()?.1.as_ref()
@@ -213,11 +212,21 @@ impl Step {
 }
 
 impl Verdicts {
+    fn new(passed: &BooleanBuffer, null: bool) -> Self {
+        let mut entries = vec![false; passed.len().next_power_of_two()];
+        passed.set_indices().for_each(|entry| entries[entry] = true);
+        Self { entries, null }
+    }
+
     fn of(&self, keys: &UInt32Array) -> BooleanBuffer {
-        let byte =
-            |keys: &[u32]| keys.iter().rev().fold(0, |byte, &key| byte << 1 | u8::from(self.entries[key as usize]));
+        // A mask in place of a test of each key's bounds.
+        let entries = &self.entries[..1 << self.entries.len().ilog2()];
+        let verdict = |key: u32| entries[key as usize & (entries.len() - 1)];
+        let byte = |keys: &[u32]| keys.iter().rev().fold(0, |byte, &key| byte * 2 + u32::from(verdict(key))) as u8;
         let (groups, rest) = keys.values().as_chunks::<8>();
-        let bytes = groups.iter().map(|group| byte(group)).chain([byte(rest)]).collect_vec();
+        let mut bytes = Vec::with_capacity(groups.len() + 1);
+        bytes.extend(groups.iter().map(|group| byte(group)));
+        bytes.push(byte(rest));
         let passed = BooleanBuffer::new(bytes.into(), 0, keys.len());
         match keys.nulls() {
             Some(nulls) if self.null => &passed | &!nulls.inner(),

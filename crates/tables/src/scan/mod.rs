@@ -41,7 +41,7 @@ pub use pin::pin;
 pub use small_files::limit_to_small_files;
 use source::{Origin, Reading, TableSource};
 
-use crate::format::{self, FileFormat};
+use crate::format::{self, FileFormat, Scan};
 use crate::warehouse::Warehouse;
 
 /// A table of files, for one statement.
@@ -108,7 +108,13 @@ impl FileTable {
     fn plan(&self, demand: &Demand, limit: Option<usize>, threads: usize) -> Result<Arc<dyn ExecutionPlan>> {
         let (pinned, wanted) = self.pinned_for(demand)?;
         let schema = Arc::new(self.schema.project(&demand.columns)?);
-        let reading = Arc::new(self.reading(&demand.columns, Arc::clone(&schema))?);
+        let scan = Scan {
+            number: format::new_number(),
+            bytes: pinned.files.iter().filter(|(_, row)| wanted[*row]).map(|(meta, _)| meta.size).sum(),
+            is_passing: limit.is_some()
+                || (demand.row_filters.is_empty() && demand.columns.len() >= self.table.split_columns().0.len()),
+        };
+        let reading = Arc::new(self.reading(&demand.columns, Arc::clone(&schema), scan)?);
         let row_limit = limit.filter(|_| demand.row_filters.is_empty());
         let groups = splits::plan(&pinned, &wanted, reading.format.as_ref(), threads, row_limit)?;
         let output = demand.output.iter().filter_map(|column| demand.columns.binary_search(column).ok()).collect_vec();
@@ -136,7 +142,7 @@ impl FileTable {
         Ok((Arc::new(pinned), wanted))
     }
 
-    fn reading(&self, columns: &[usize], schema: SchemaRef) -> Result<Reading> {
+    fn reading(&self, columns: &[usize], schema: SchemaRef, scan: Scan) -> Result<Reading> {
         let fields = self.data_fields();
         let file_columns = columns.iter().copied().filter(|&column| column < fields.len()).collect_vec();
         let origin = |&column: &usize| match column.checked_sub(fields.len()) {
@@ -149,7 +155,7 @@ impl FileTable {
         };
         let origins = columns.iter().map(origin).try_collect()?;
         let (warehouse, format) = (Arc::clone(&self.warehouse), self.format()?);
-        Ok(Reading { warehouse, format, fields, file_columns, schema, origins })
+        Ok(Reading { warehouse, format, fields, file_columns, schema, origins, scan })
     }
 }
 

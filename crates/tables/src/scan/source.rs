@@ -28,7 +28,7 @@ use parking_lot::Mutex;
 use super::filter::{RowFilter, columns_of};
 use super::pruning::Pruner;
 use super::window::Window;
-use crate::format::{FileFormat, InputFile, ReadRequest, Rows};
+use crate::format::{FileFormat, InputFile, ReadRequest, Rows, Scan};
 use crate::warehouse::Warehouse;
 
 /// A selective filter widens the window up to this many batches, so that the batches that come out are not tiny.
@@ -45,6 +45,7 @@ pub struct Reading {
     /// The columns that the scan gives or filters by.
     pub schema: SchemaRef,
     pub origins: Vec<Origin>,
+    pub scan: Scan,
 }
 
 pub enum Origin {
@@ -209,8 +210,8 @@ impl Thread {
             return Ok(None);
         }
         let (start, end) = range.range();
-        let request =
-            ReadRequest { fields: &reading.fields, columns: &reading.file_columns, range: start..end, blocks };
+        let (fields, columns) = (&reading.fields, &reading.file_columns);
+        let request = ReadRequest { fields, columns, range: start..end, blocks, scan: reading.scan };
         let rows = reading.format.read(file.clone(), &request)?;
         for (column, origin) in reading.origins.iter().enumerate() {
             if let Origin::File { default } = origin

@@ -1,15 +1,15 @@
 //! A run of a file's rows while filters narrow it. A column is decoded when it is first needed, for the rows left then.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
-use arrow::buffer::{BooleanBuffer, Buffer};
-use arrow::compute::filter;
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::ScalarValue;
 use firesteel_common::Result;
 
-use crate::format::{InputFile, Rows, Values};
+use crate::format::{InputFile, Rows, Selection, Values};
 
 pub struct Window<'a> {
     file: &'a InputFile,
@@ -17,10 +17,10 @@ pub struct Window<'a> {
     constants: &'a [Option<ScalarValue>],
     length: usize,
     /// The rows that are left. `None` is all of them.
-    selection: Option<BooleanBuffer>,
+    selection: Option<Rc<Selection>>,
     selected: usize,
     /// For each column that was decoded, its values and the selection that they belong to.
-    decoded: Vec<Option<(Values, Option<BooleanBuffer>)>>,
+    decoded: Vec<Option<(Values, Option<Rc<Selection>>)>>,
 }
 
 impl<'a> Window<'a> {
@@ -53,18 +53,15 @@ impl<'a> Window<'a> {
         self.values(column, self.selection.clone(), self.selected)
     }
 
-    fn values(&mut self, column: usize, selection: Option<BooleanBuffer>, rows: usize) -> Result<Values> {
+    fn values(&mut self, column: usize, selection: Option<Rc<Selection>>, rows: usize) -> Result<Values> {
         if let Some(constant) = &self.constants[column] {
             return Ok(Values::Plain(constant.to_array_of_size(rows)?));
         }
         let values = match (self.decoded[column].take(), &selection) {
-            (None, _) => self.file.reading(|| self.rows.column(column, selection.as_ref()))?,
+            (None, _) => self.file.reading(|| self.rows.column(column, selection.as_deref()))?,
             (Some((values, _)), _) if values.row_count() == rows => values,
-            (Some((values, Some(earlier))), Some(now)) => {
-                let among = filter(&BooleanArray::new(now.clone(), None), &BooleanArray::new(earlier, None))?;
-                values.select(Some(among.as_boolean().values()))?
-            }
-            (Some((values, _)), now) => values.select(now.as_ref())?,
+            (Some((values, Some(earlier))), Some(now)) => values.take(now.among(&earlier).rows())?,
+            (Some((values, _)), now) => values.select(now.as_deref())?,
         };
         self.decoded[column] = Some((values.clone(), selection));
         Ok(values)
@@ -73,12 +70,13 @@ impl<'a> Window<'a> {
     /// Keeps the rows that `passed`, which has a bit for each row of the window, or else for each selected row.
     pub fn narrow(&mut self, passed: BooleanBuffer) {
         let selection = match &self.selection {
-            None => passed,
-            Some(selection) if passed.len() == self.length => selection & &passed,
-            Some(selection) => deposit(&passed, selection),
+            None => Selection::new(passed),
+            Some(selection) => selection.narrowed(passed),
         };
-        self.selected = selection.count_set_bits();
-        self.selection = (self.selected < self.length).then_some(selection);
+        if selection.count() < self.selected {
+            self.selected = selection.count();
+            self.selection = Some(Rc::new(selection));
+        }
     }
 
     pub fn batch(&mut self, columns: &[usize], schema: &SchemaRef) -> Result<RecordBatch> {
@@ -86,20 +84,4 @@ impl<'a> Window<'a> {
         let rows = RecordBatchOptions::new().with_row_count(Some(self.selected));
         Ok(RecordBatch::try_new_with_options(Arc::clone(schema), arrays, &rows)?)
     }
-}
-
-/// Puts `bits`, in order, in the places where `mask` is set.
-fn deposit(bits: &BooleanBuffer, mask: &BooleanBuffer) -> BooleanBuffer {
-    let mut bits = bits.iter();
-    let chunks = mask.bit_chunks();
-    let words = chunks.iter_padded().map(|mut places| {
-        let mut word = 0;
-        while places != 0 {
-            let lowest = places & places.wrapping_neg();
-            word |= lowest * u64::from(bits.next().unwrap_or_default());
-            places ^= lowest;
-        }
-        word.to_le()
-    });
-    BooleanBuffer::new(Buffer::from_vec(words.collect::<Vec<u64>>()), 0, mask.len())
 }

@@ -29,6 +29,8 @@ pub use listing::{DataFile, Discovered};
 pub use location::local_path;
 pub use partitions::{PartitionFilter, selects};
 
+use crate::cache::Caches;
+
 /// A name that Spark, Hive and Trino skip, and that no table can have.
 const CONTROL: &str = ".firesteel";
 
@@ -39,6 +41,7 @@ pub struct Warehouse {
     catalog: Arc<dyn Catalog>,
     keep_replaced: Duration,
     keep_dropped: Duration,
+    pub(crate) caches: Caches,
 }
 
 impl Warehouse {
@@ -58,6 +61,7 @@ impl Warehouse {
             catalog: open_catalog(&root.join(CONTROL).join("catalog.db"))?,
             keep_replaced: settings.get(&files::KEEP_REPLACED).0.unwrap_or_default(),
             keep_dropped: settings.get(&files::KEEP_DROPPED).0.unwrap_or_default(),
+            caches: Caches::new(settings),
             root,
         };
         warehouse.ensure_default_database()?;
@@ -66,6 +70,11 @@ impl Warehouse {
 
     pub fn catalog(&self) -> &dyn Catalog {
         self.catalog.as_ref()
+    }
+
+    /// Tells the caches how many bytes they may hold. Until the first call, which gives the whole budget, that is none.
+    pub fn fit_caches(&self, room: usize) {
+        self.caches.fit(room);
     }
 
     /// Where a database goes when CREATE DATABASE gives no LOCATION.

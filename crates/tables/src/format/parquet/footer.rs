@@ -2,6 +2,7 @@
 
 use std::io::BufReader;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::UInt64Array;
@@ -22,7 +23,7 @@ use parquet::schema::types::ColumnDescPtr;
 use crate::format::calendar::Calendar;
 use crate::format::conform::{ColumnNames, INT96_ZONE, can_read, conform, mismatch};
 use crate::format::footers::CachedFooter;
-use crate::format::{Bounds, InputFile, InputReader, Summary, spark_schema};
+use crate::format::{Bounds, InputFile, InputReader, Summary, new_number, spark_schema};
 
 pub const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
@@ -37,8 +38,20 @@ pub struct Footer {
     /// For each column of the file, the first of its leaves.
     first_leaves: Vec<usize>,
     names: ColumnNames,
-    /// For each column of the file, once it has been looked up.
-    first_dictionary_sizes: Vec<OnceLock<Option<usize>>>,
+    /// Names the file's chunks in the cache.
+    pub number: u64,
+    /// For each column of the file.
+    learned: Vec<Learned>,
+}
+
+/// What statements have found out about a column.
+#[derive(Default)]
+struct Learned {
+    first_dictionary_size: OnceLock<Option<usize>>,
+    /// In the file's type.
+    bounds: OnceLock<Box<Result<Bounds>>>,
+    /// The number of the scan that read it first, or 0.
+    first_scan: AtomicU64,
 }
 
 impl CachedFooter for Footer {
@@ -59,13 +72,15 @@ impl CachedFooter for Footer {
         Ok(Self {
             names: ColumnNames::new(decoded.fields().iter().map(|field| field.name().as_str())),
             arrow: ArrowReaderMetadata::try_new(Arc::clone(&metadata), ArrowReaderOptions::new().with_schema(decoded))?,
-            first_dictionary_sizes: vec![OnceLock::new(); first_leaves.len()],
+            number: new_number(),
+            learned: first_leaves.iter().map(|_| Learned::default()).collect(),
             first_leaves,
         })
     }
 
     fn bytes(&self) -> usize {
-        500 + self.arrow.metadata().memory_size() + 400 * self.arrow.parquet_schema().num_columns()
+        let column = 800 + 40 * self.row_groups().len();
+        1000 + self.arrow.metadata().memory_size() + column * self.arrow.parquet_schema().num_columns()
     }
 }
 
@@ -80,10 +95,20 @@ impl Footer {
         self.first_leaves[position]..end
     }
 
+    pub fn stored_type(&self, position: usize) -> &Arrow {
+        self.arrow.schema().field(position).data_type()
+    }
+
+    /// Notes that `scan` reads the column, and says whether another scan was the first to.
+    pub fn is_read_again(&self, position: usize, scan: u64) -> bool {
+        let first = self.learned[position].first_scan.compare_exchange(0, scan, Ordering::Relaxed, Ordering::Relaxed);
+        first.is_err_and(|first| first != scan)
+    }
+
     /// The position of the file's column that holds `field`, if it has one. Fails if its type does not fit.
     pub fn find(&self, file: &InputFile, field: &Field) -> Result<Option<usize>> {
         let position = self.names.find(file, &field.name)?;
-        match position.map(|position| self.arrow.schema().field(position).data_type()) {
+        match position.map(|position| self.stored_type(position)) {
             Some(stored) if !can_read(stored, &field.data_type) => {
                 Err(mismatch("FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH", file, stored, field))
             }
@@ -94,7 +119,7 @@ impl Footer {
     /// The number of entries in the first row group's dictionary for `field`, if it has a small one.
     pub fn first_dictionary_size(&self, file: &InputFile, field: &Field) -> Option<usize> {
         let position = self.find(file, field).ok()??;
-        *self.first_dictionary_sizes[position].get_or_init(|| {
+        *self.learned[position].first_dictionary_size.get_or_init(|| {
             let chunk = self.row_groups().first()?.columns().get(self.first_leaves[position])?;
             let bytes = chunk.data_page_offset().checked_sub(chunk.dictionary_page_offset()?)?;
             let pages = (bytes <= SMALL_DICTIONARY_BYTES)
@@ -143,6 +168,13 @@ impl Footer {
     }
 
     fn bounds(&self, position: usize, field: &Field, calendar: &Calendar) -> Result<Bounds> {
+        let stored = self.learned[position].bounds.get_or_init(|| Box::new(self.stored_bounds(position)));
+        let Bounds { min, max, nulls } = stored.as_ref().clone()?;
+        let conformed = |array| conform(&array, &field.data_type, calendar).ok();
+        Ok(Bounds { min: min.and_then(conformed), max: max.and_then(conformed), nulls })
+    }
+
+    fn stored_bounds(&self, position: usize) -> Result<Bounds> {
         let (stored, leaf) = (self.arrow.schema().field(position), self.first_leaves[position]);
         if stored.data_type().is_nested() {
             return Ok(Bounds::default());
@@ -152,10 +184,9 @@ impl Footer {
         let mut bounds =
             Bounds { nulls: Some(converter.row_group_null_counts(self.row_groups())?), ..Bounds::default() };
         if self.has_sound_bounds(leaf) {
-            let conformed = |array| conform(&array, &field.data_type, calendar).ok();
-            bounds.min = conformed(converter.row_group_mins(self.row_groups())?);
+            bounds.min = Some(converter.row_group_mins(self.row_groups())?);
             if !stored.data_type().is_floating() {
-                bounds.max = conformed(converter.row_group_maxes(self.row_groups())?);
+                bounds.max = Some(converter.row_group_maxes(self.row_groups())?);
             }
         }
         Ok(bounds)

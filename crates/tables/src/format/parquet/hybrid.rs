@@ -1,10 +1,10 @@
 //! Parquet's mix of repeated and bit-packed runs, which holds dictionary keys and definition levels.
 
-use arrow::array::BooleanBufferBuilder;
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, Buffer};
 
-/// Eight values of 32 bits, and room to read a whole word at the last of them.
-const GROUP_WINDOW: usize = 40;
+use super::vector;
+
+const SHORT_RUN: usize = 16;
 
 enum Run<'a> {
     Repeated(u32),
@@ -46,51 +46,44 @@ fn varint(data: &mut &[u8]) -> Option<usize> {
     None
 }
 
-/// `count` values of one bit.
+/// `count` values of one bit, most of which are expected to be set.
 pub fn bits(data: &[u8], count: usize) -> Option<BooleanBuffer> {
-    let mut bits = BooleanBufferBuilder::new(count);
-    for_each_run(data, 1, count, |run, _, length| match run {
-        Run::Repeated(value) => bits.append_n(length, value != 0),
-        Run::Packed(bytes) => bits.append_packed_range(0..length, bytes),
+    let mut words = vec![u64::MAX; count / 64 + 2];
+    let mut copy = |start: usize, length: usize, word_at: &dyn Fn(usize) -> u64| {
+        for done in (0..length).step_by(64) {
+            let clear = u128::from(!word_at(done / 8) & u64::MAX >> (64 - (length - done).min(64))) << (start % 64);
+            words[(start + done) / 64] &= !(clear as u64);
+            words[(start + done) / 64 + 1] &= !((clear >> 64) as u64);
+        }
+    };
+    for_each_run(data, 1, count, |run, start, length| match run {
+        Run::Repeated(0) => copy(start, length, &|_| 0),
+        Run::Repeated(_) => {}
+        Run::Packed(bytes) => copy(start, length, &|offset| first_word(&bytes[offset..])),
     })?;
-    Some(bits.finish())
+    words.iter_mut().for_each(|word| *word = word.to_le());
+    Some(BooleanBuffer::new(Buffer::from_vec(words), 0, count))
+}
+
+fn first_word(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(word) => u64::from_le_bytes(*word),
+        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
 }
 
 /// `count` values of `width` bits.
 pub fn integers(data: &[u8], width: usize, count: usize) -> Option<Vec<u32>> {
-    macro_rules! unpackers {
-        ($($width:literal)+) => { [$(unpack::<$width> as fn(&[u8], &mut [[u32; 8]])),+] };
-    }
-    const UNPACKERS: [fn(&[u8], &mut [[u32; 8]]); 33] =
-        unpackers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
-    let unpack = UNPACKERS.get(width)?;
-    let mut values = vec![0; count + 8];
+    let unpack = vector::unpacker(width)?;
+    let mut values = vec![0; count + SHORT_RUN];
     for_each_run(data, width, count, |run, start, length| match run {
+        // The next run overwrites what is too much, and the branch is easier to predict than a loop's end.
+        Run::Repeated(value) if length <= SHORT_RUN => values[start..start + SHORT_RUN].fill(value),
         Run::Repeated(value) => values[start..start + length].fill(value),
         Run::Packed(bytes) => unpack(bytes, values[start..start + length.next_multiple_of(8)].as_chunks_mut().0),
     })?;
     values.truncate(count);
     Some(values)
-}
-
-fn unpack<const WIDTH: usize>(mut bytes: &[u8], groups: &mut [[u32; 8]]) {
-    for group in groups {
-        let mut padded;
-        let window = match bytes.first_chunk::<GROUP_WINDOW>() {
-            Some(window) => window,
-            None => {
-                padded = [0; GROUP_WINDOW];
-                padded[..bytes.len()].copy_from_slice(bytes);
-                &padded
-            }
-        };
-        for (index, value) in group.iter_mut().enumerate() {
-            let bit = index * WIDTH;
-            let word = window[bit / 8..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-            *value = (word >> (bit % 8) & ((1 << WIDTH) - 1)) as u32;
-        }
-        bytes = bytes.get(WIDTH..).unwrap_or_default();
-    }
 }
 
 #[cfg(test)]
@@ -102,6 +95,13 @@ mod tests {
         // Two 5s, then the example in Parquet's specification: 0 to 7 in three bits each.
         let data = [4, 5, 3, 0b1000_1000, 0b1100_0110, 0b1111_1010];
         assert_eq!(integers(&data, 3, 9), Some(vec![5, 5, 0, 1, 2, 3, 4, 5, 6]));
+    }
+
+    #[test]
+    fn bits_cross_words() {
+        // 61 ones, a byte with only its ends set, 70 zeros and 3 ones.
+        let bits = bits(&[122, 1, 3, 0b1000_0001, 140, 1, 0, 6, 1], 142).unwrap();
+        assert_eq!(bits.set_indices().collect::<Vec<_>>(), (0..62).chain([68, 139, 140, 141]).collect::<Vec<_>>());
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Parquet, as Spark reads and writes it.
 
+mod chunk;
 mod column;
 mod footer;
 mod hybrid;
 mod page;
 mod read;
 mod stored;
+mod vector;
 mod write;
 
 use std::sync::Arc;

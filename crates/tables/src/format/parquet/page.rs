@@ -5,14 +5,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, PrimitiveArray, StringViewArray, UInt32Array, make_view};
+use arrow::array::{ArrayRef, PrimitiveArray, StringViewArray, UInt32Array};
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
-use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow::datatypes::{ArrowNativeType, ArrowPrimitiveType, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
 use bytes::Bytes;
 use parquet::basic::{Encoding, Type as Physical};
 use parquet::column::page::Page;
+use parquet::schema::types::ColumnDescriptor;
 
-use super::hybrid;
+use super::stored::JULIAN_DAY_OF_EPOCH;
+use super::{hybrid, vector};
+use crate::format::calendar::MICROS_PER_DAY;
+
+/// A string of at most this length lies within its view.
+const INLINE_BYTES: usize = 12;
 
 /// A data page, with its definition levels decoded.
 pub struct DataPage {
@@ -50,21 +56,37 @@ impl DataPage {
     pub fn keys(self, entries: usize) -> Option<UInt32Array> {
         let (&width, runs) = self.data.split_first()?;
         let keys = hybrid::integers(runs, width.into(), self.value_count())?;
-        let limit = u32::try_from(entries).ok()?;
-        let in_range = keys.iter().fold(true, |so_far, &key| so_far & (key < limit));
-        in_range.then(|| UInt32Array::new(spread(keys.into(), self.nulls.as_ref()), self.nulls))
+        if vector::greatest(&keys) as usize >= entries {
+            return None;
+        }
+        let keys = match &self.nulls {
+            Some(nulls) => vector::spread(keys, nulls.inner()),
+            None => keys,
+        };
+        Some(UInt32Array::new(keys.into(), self.nulls))
     }
 
-    /// The values of a page in the PLAIN encoding. Byte arrays are read as strings.
-    pub fn plain(self, physical: Physical) -> Option<ArrayRef> {
-        match physical {
+    /// The values of a page in the PLAIN encoding. Byte arrays are read as strings, those of a fixed length as
+    /// decimals, and INT96 as microseconds.
+    pub fn plain(self, column: &ColumnDescriptor) -> Option<ArrayRef> {
+        match column.physical_type() {
             Physical::INT32 => self.fixed::<Int32Type>(),
             Physical::INT64 => self.fixed::<Int64Type>(),
             Physical::FLOAT => self.fixed::<Float32Type>(),
             Physical::DOUBLE => self.fixed::<Float64Type>(),
             Physical::BYTE_ARRAY => self.strings(),
-            _ => None,
+            Physical::INT96 => self.converted::<Int64Type>(12, micros_of_int96),
+            Physical::FIXED_LEN_BYTE_ARRAY => {
+                let width = usize::try_from(column.type_length()).ok().filter(|width| (1..=16).contains(width))?;
+                self.converted::<Decimal128Type>(width, big_endian)
+            }
+            Physical::BOOLEAN => None,
         }
+    }
+
+    fn converted<T: ArrowPrimitiveType>(self, width: usize, convert: impl Fn(&[u8]) -> T::Native) -> Option<ArrayRef> {
+        let values = self.data.get(..self.value_count() * width)?.chunks_exact(width).map(convert).collect();
+        Some(Arc::new(PrimitiveArray::<T>::new(spread(values, self.nulls.as_ref()), self.nulls)))
     }
 
     fn fixed<T: ArrowPrimitiveType>(self) -> Option<ArrayRef> {
@@ -80,22 +102,26 @@ impl DataPage {
         let count = self.value_count();
         // Each value has a length of four bytes, so a damaged count cannot ask for more memory than the page has.
         self.data.get(..count * 4)?;
+        u32::try_from(self.data.len()).ok()?;
         let page_is_ascii = self.data.is_ascii();
         let mut views = Vec::with_capacity(count);
-        let mut rest = &self.data[..];
+        let (mut rest, mut longest) = (&self.data[..], 0);
         for _ in 0..count {
-            let text = next_value(&mut rest)?;
-            if !page_is_ascii && simdutf8::basic::from_utf8(text).is_err() {
+            let (start, text) = (self.data.len() - rest.len(), next_value(&mut rest)?);
+            if !page_is_ascii && !text.is_ascii() && simdutf8::basic::from_utf8(text).is_err() {
                 return self.repaired_strings();
             }
-            views.push(make_view(text, 0, u32::try_from(self.data.len() - rest.len() - text.len()).ok()?));
+            longest = longest.max(text.len());
+            views.push(view(&self.data, start, text.len()));
         }
         let views = spread(views.into(), self.nulls.as_ref());
-        // SAFETY: `make_view` made each view from a slice of the one buffer at its own offset, each slice is valid
+        // Kernels take a quicker way with an array that has no buffer.
+        let buffers = if longest > INLINE_BYTES { vec![Buffer::from(self.data)] } else { Vec::new() };
+        // SAFETY: `view` made each view from a slice of the one buffer at its own offset, each slice is valid
         // UTF-8, and `spread` gives one view for each of `nulls`, with empty views between. The checked constructor
         // would validate every string a second time.
         #[expect(unsafe_code)]
-        let array = unsafe { StringViewArray::new_unchecked(views, vec![Buffer::from(self.data)], self.nulls) };
+        let array = unsafe { StringViewArray::new_unchecked(views, buffers, self.nulls) };
         Some(Arc::new(array))
     }
 
@@ -108,6 +134,29 @@ impl DataPage {
         });
         Some(Arc::new(strings.collect::<Option<StringViewArray>>()?))
     }
+}
+
+/// The view of the string whose `length` is written at `start`. A view opens as a value in a page does.
+fn view(page: &[u8], start: usize, length: usize) -> u128 {
+    let opening = match page[start..].first_chunk() {
+        Some(bytes) => u128::from_le_bytes(*bytes),
+        None => page[start..].iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
+    };
+    match length {
+        ..=INLINE_BYTES => opening & u128::MAX >> (8 * (INLINE_BYTES - length)),
+        _ => u128::from(opening as u64) | (start as u128 + 4) << 96,
+    }
+}
+
+fn big_endian(bytes: &[u8]) -> i128 {
+    let sign = i128::from(bytes[0].cast_signed() >> 7);
+    bytes.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte))
+}
+
+fn micros_of_int96(bytes: &[u8]) -> i64 {
+    let nanos = bytes.first_chunk().map_or(0, |nanos| i64::from_le_bytes(*nanos));
+    let day = bytes.last_chunk().map_or(0, |day| i32::from_le_bytes(*day));
+    (i64::from(day) - JULIAN_DAY_OF_EPOCH).wrapping_mul(MICROS_PER_DAY).wrapping_add(nanos / 1000)
 }
 
 fn next_value<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {

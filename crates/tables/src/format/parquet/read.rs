@@ -3,22 +3,32 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::buffer::BooleanBuffer;
 use firesteel_common::{Error, Result};
 use itertools::Itertools;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
+use super::chunk::Chunk;
 use super::column::{ColumnReader, Wanted};
 use super::footer::Footer;
+use crate::cache::ChunkKey;
 use crate::format::calendar::Calendar;
 use crate::format::footers::CachedFooter;
-use crate::format::{InputFile, ReadRequest, Rows, Values};
+use crate::format::{InputFile, ReadRequest, Rows, Scan, Selection, Values};
 
 /// Several readers share a row group larger than this, although each then decodes its dictionaries.
 const SHARED_GROUP_BYTES: u64 = 32 << 20;
 
 /// Wide rows make a window shorter, so that it holds no more than about this.
-const WINDOW_BYTES: i64 = 16 << 20;
+const WINDOW_BYTES: u64 = 4 << 20;
+/// But not so short that each of very many columns costs more to visit than to decode.
+const MIN_WINDOW_COLUMN_BYTES: u64 = 8 << 10;
+
+/// A scan that only passes over its rows has them kept if its files are at most this large, as a dimension's are.
+const PASSING_SCAN_BYTES: u64 = 16 << 20;
+/// A chunk is decoded at once to be kept, so a larger one never is.
+const MAX_KEPT_CHUNK_BYTES: u64 = 64 << 20;
+/// The rows in each piece of a nested column that is kept.
+const KEPT_PIECE_ROWS: usize = 8192;
 
 pub struct RowGroups {
     file: InputFile,
@@ -32,6 +42,9 @@ pub struct RowGroups {
     /// Where reading stops in this row group.
     end: usize,
     max_window_rows: usize,
+    scan: Scan,
+    /// Whether the scan's columns are few enough to be worth keeping.
+    may_keep: bool,
     /// Each is made when a row of its column is first needed.
     readers: Vec<Option<ColumnReader>>,
 }
@@ -43,7 +56,10 @@ impl RowGroups {
         let wanted = request.columns.iter().map(|&column| {
             let field = &request.fields[column];
             let position = footer.find(&file, field)?;
-            Ok::<_, Error>(position.map(|position| Wanted { position, data_type: field.data_type.clone(), calendar }))
+            Ok::<_, Error>(position.map(|position| {
+                let stored = footer.stored_type(position).clone();
+                Wanted { position, stored, data_type: field.data_type.clone(), calendar }
+            }))
         });
         let wanted = wanted.try_collect()?;
         let mut ahead = rows_in(footer.row_groups(), &request.range, file.size());
@@ -59,17 +75,54 @@ impl RowGroups {
             window: 0..0,
             end: 0,
             max_window_rows: 0,
+            scan: request.scan,
+            may_keep: false,
             readers: Vec::new(),
         })
     }
 
-    fn rows_that_fit(&self) -> usize {
+    fn start_group(&mut self) {
         let group = &self.footer.row_groups()[self.group];
-        let chunks =
-            self.wanted.iter().flatten().flat_map(|wanted| &group.columns()[self.footer.leaves(wanted.position)]);
-        let decoded = |chunk: &ColumnChunkMetaData| chunk.uncompressed_size().max(chunk.num_values().saturating_mul(8));
-        let row_bytes = chunks.map(decoded).fold(0, i64::saturating_add) / group.num_rows().max(1);
-        (WINDOW_BYTES / row_bytes.max(1)).max(1) as usize
+        let bytes = self.wanted.iter().flatten().map(|wanted| self.decoded_bytes(wanted)).fold(0, u64::saturating_add);
+        let row_bytes = (bytes / group.num_rows().max(1).cast_unsigned()).max(1);
+        let window_bytes = WINDOW_BYTES.max(MIN_WINDOW_COLUMN_BYTES * self.wanted.len() as u64);
+        self.max_window_rows = (window_bytes / row_bytes).max(1) as usize;
+        let scan_bytes = self.scan.bytes as f64 * bytes as f64 / group.compressed_size().max(1) as f64;
+        self.may_keep = scan_bytes * 2.0 < self.file.caches().column_capacity() as f64
+            && (!self.scan.is_passing || self.scan.bytes <= PASSING_SCAN_BYTES);
+        self.readers = self.wanted.iter().map(|_| None).collect();
+    }
+
+    /// About how large the column is in this row group, with dictionary keys unpacked but not looked up.
+    fn decoded_bytes(&self, wanted: &Wanted) -> u64 {
+        let chunks = &self.footer.row_groups()[self.group].columns()[self.footer.leaves(wanted.position)];
+        let decoded = |chunk: &ColumnChunkMetaData| chunk.uncompressed_size().max(chunk.num_values().saturating_mul(6));
+        chunks.iter().map(|chunk| decoded(chunk).max(0).cast_unsigned()).fold(0, u64::saturating_add)
+    }
+
+    /// From the cache if it is there. It is put there the second time that a scan which may keep it needs it.
+    fn chunk(&self, wanted: &Wanted) -> Result<Chunk> {
+        let Self { file, footer, group, .. } = self;
+        let open = |window| Chunk::open(file, footer, *group, wanted.position, wanted.is_bytes(), window);
+        if wanted.is_bytes() || file.caches().column_capacity() == 0 {
+            return open(self.window.clone());
+        }
+        let key = ChunkKey { footer: footer.number, block: *group, column: wanted.position };
+        if let Some(pieces) = file.caches().chunk(key) {
+            return Ok(Chunk::of_pieces(pieces));
+        }
+        let is_hot = self.may_keep && footer.is_read_again(wanted.position, self.scan.number);
+        if !is_hot || self.decoded_bytes(wanted) > MAX_KEPT_CHUNK_BYTES {
+            return open(self.window.clone());
+        }
+        let (pieces, bytes) = open(0..KEPT_PIECE_ROWS)?.into_pieces(self.group_rows())?;
+        let pieces = Arc::new(pieces);
+        file.caches().keep_chunk(key, pieces.clone(), bytes);
+        Ok(Chunk::of_pieces(pieces))
+    }
+
+    fn group_rows(&self) -> usize {
+        self.footer.row_groups()[self.group].num_rows().max(0) as usize
     }
 }
 
@@ -99,8 +152,7 @@ impl Rows for RowGroups {
         if start == self.end {
             let Some((group, range)) = self.ahead.next() else { return Ok(None) };
             (self.group, start, self.end) = (group, range.start, range.end);
-            self.max_window_rows = self.rows_that_fit();
-            self.readers = self.wanted.iter().map(|_| None).collect();
+            self.start_group();
         }
         self.window = start..self.end.min(start + rows.min(self.max_window_rows));
         Ok(Some(self.window.len()))
@@ -110,17 +162,14 @@ impl Rows for RowGroups {
         self.wanted[column].is_some()
     }
 
-    fn column(&mut self, column: usize, selection: Option<&BooleanBuffer>) -> Result<Values> {
+    fn column(&mut self, column: usize, selection: Option<&Selection>) -> Result<Values> {
         let reader = match (&mut self.readers[column], &self.wanted[column]) {
             (Some(reader), _) => reader,
-            (slot, Some(wanted)) => slot.insert(ColumnReader::new(
-                &self.file,
-                &self.footer,
-                self.group,
-                self.window.clone(),
-                wanted.clone(),
-            )?),
-            (_, None) => return Err(Error::internal("a column that the file lacks was read")),
+            (None, Some(wanted)) => {
+                let reader = ColumnReader::new(self.chunk(wanted)?, wanted.clone(), self.group_rows());
+                self.readers[column].insert(reader)
+            }
+            (None, None) => return Err(Error::internal("a column that the file lacks was read")),
         };
         reader.read(self.window.clone(), selection)
     }

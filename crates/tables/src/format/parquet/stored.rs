@@ -17,7 +17,7 @@ use crate::format::calendar::MICROS_PER_DAY;
 use crate::format::conform::{convert, map_leaves, structure};
 
 const INT96_BYTES: i32 = 12;
-const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
+pub const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
 
 /// `array` in the types that the library writes as Spark would.
 pub fn array(array: &ArrayRef, data_type: &DataType, timestamps: ParquetTimestamps) -> Result<ArrayRef> {
