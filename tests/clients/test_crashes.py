@@ -20,6 +20,7 @@ from rpc import Refused, connect
 
 SEED = int(os.environ.get("CRASH_SEED", "1"))
 MISSING = None
+DYNAMIC = ("--conf", "spark.sql.sources.partitionOverwriteMode=dynamic")
 
 # Each statement changes the partitions a to c of `t`, or the tables `u` and `v`. {n} is the number of rows it writes.
 ROWS = "SELECT id + 1000 AS id, elt(CAST(id % 2 AS INT) + 1, 'b', 'c') AS p FROM range({n})"
@@ -104,11 +105,11 @@ class Trial:
     """One kind of commit, run on a server that fails while a steady one watches."""
 
     def __init__(self, start, faults, plan, kind):
-        self.start_victim = lambda: start(LD_PRELOAD=faults, FAULT_PLAN=plan)
+        self.start_victim = lambda: start(*DYNAMIC, LD_PRELOAD=faults, FAULT_PLAN=plan)
         self.plan, self.kind, self.random = plan, kind, random.Random(f"{SEED} {kind}")
         self.statement = COMMITS[kind].format(n=self.random.randrange(2, 50))
-        steady = start()
-        self.checker, self.reader, self.writer = (connect(steady) for _ in range(3))
+        self.steady = start(*DYNAMIC)
+        self.checker, self.reader, self.writer = (connect(self.steady) for _ in range(3))
         self.victim = self.start_victim()
         set_up(self.checker, kind)
         self.before = contents(self.checker)
@@ -116,11 +117,17 @@ class Trial:
         self.after = contents(self.checker)
         assert (self.before != self.after) == (kind != "optimize")
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.steady.kill()
+        self.victim.kill()
+
     def run(self, fault, step):
         """Whether the commit got as far as `step`."""
         set_up(self.checker, self.kind)
         client = connect(self.victim)
-        client.query("SET spark.sql.sources.partitionOverwriteMode=dynamic")
         readings, appended = [], []
 
         def append(count):
@@ -156,12 +163,20 @@ class Trial:
         return reached
 
 
+@pytest.mark.parametrize("kind", COMMITS)
+def test_a_commit_is_all_or_nothing_at_some_steps(start, faults, tmp_path, kind):
+    with Trial(start, faults, tmp_path / "plan", kind) as trial:
+        assert trial.run("full", trial.random.randrange(1, 6))
+        trial.run("kill", trial.random.randrange(6, 20))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["kill", "full"])
 def test_every_commit_is_all_or_nothing_at_every_step(start, faults, tmp_path, fault):
     interrupted = 0
     for kind in COMMITS:
-        trial = Trial(start, faults, tmp_path / "plan", kind)
-        steps = next(step for step in itertools.count(1) if not trial.run(fault, step)) - 1
+        with Trial(start, faults, tmp_path / "plan", kind) as trial:
+            steps = next(step for step in itertools.count(1) if not trial.run(fault, step)) - 1
         assert steps >= 5, kind
         interrupted += steps
     print(f"{interrupted} commits were interrupted by '{fault}'.")

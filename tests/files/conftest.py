@@ -1,5 +1,9 @@
-"""One Firesteel and one real Spark for all tests of files. FIRESTEEL_BIN names the binary under test."""
+"""One Firesteel and one real Spark for all tests of files. FIRESTEEL_BIN names the binary under test.
 
+SPARK_PORT names a Spark Thrift Server that already runs on this machine, in UTC. Without it, one is started.
+"""
+
+import os
 from uuid import uuid4
 
 import pytest
@@ -14,13 +18,16 @@ def firesteel_server(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def spark_server(tmp_path_factory):
+def spark_port(tmp_path_factory):
+    if given := os.environ.get("SPARK_PORT"):
+        yield int(given)
+        return
     with harness.spark(tmp_path_factory.mktemp("spark"), "--driver-memory", "1g") as server:
-        yield server
+        yield server.port
 
 
-def in_new_database(server, folder):
-    with server.connect() as session:
+def in_new_database(port, folder):
+    with harness.Session(port) as session:
         database = f"files_{uuid4().hex}"
         session.query(f"CREATE DATABASE {database} LOCATION '{folder}'")
         session.query(f"USE {database}")
@@ -32,10 +39,10 @@ def in_new_database(server, folder):
 @pytest.fixture
 def ours(firesteel_server, tmp_path):
     """A session whose tables are under `tmp_path / "ours"`."""
-    yield from in_new_database(firesteel_server, tmp_path / "ours")
+    yield from in_new_database(firesteel_server.port, tmp_path / "ours")
 
 
 @pytest.fixture
-def spark(spark_server, tmp_path):
+def spark(spark_port, tmp_path):
     """A session whose tables are under `tmp_path / "spark"`."""
-    yield from in_new_database(spark_server, tmp_path / "spark")
+    yield from in_new_database(spark_port, tmp_path / "spark")

@@ -78,6 +78,16 @@ def test_files_come_near_the_target_and_keep_their_order(ours, tmp_path, key):
     assert [id for file in files(tmp_path) for id in ids(file)] == list(reversed(range(200000)))
 
 
+def test_optimize_merges_the_small_files_of_the_chosen_partitions(ours, tmp_path):
+    ours.query(f"CREATE TABLE t USING parquet PARTITIONED BY (p) AS {SPREAD}")
+    ours.query("OPTIMIZE t WHERE p > 0")
+    assert [file.parent.name for file in files(tmp_path)] == ["p=0"] * 5 + ["p=1", "p=2"]
+    merged = files(tmp_path)[5:]
+    ours.query("OPTIMIZE t")
+    assert files(tmp_path)[1:] == merged
+    assert ours.query("SELECT count(*), sum(id) FROM t WHERE p = id % 3").rows == [(30000, sum(range(30000)))]
+
+
 def test_more_rows_than_memory_still_give_one_file_for_each_partition(tmp_path):
     rows = "SELECT id, repeat(string(id), 150) AS filler, id % 300 AS p FROM range(300000)"
     with harness.firesteel(tmp_path / "small", "--driver-memory", "256m") as server, server.connect() as session:

@@ -29,6 +29,7 @@ def table():
             "word": column(lambda _: generator.choice(["", "flint", "火打石", "longer than twelve bytes"])),
             "text": column(lambda row: f"{generator.getrandbits(128):x} é {row}"),
             "x": column(lambda row: float("nan") if row == 70_001 else row / 4),
+            "price": column(lambda row: decimal.Decimal(row - 500) / 4),
             "list": column(lambda row: [row, None][: row % 3]),
         }
     )
@@ -40,6 +41,7 @@ FILTERS = {
     "n IS NULL AND word IS NULL AND id % 5 = 0": lambda row: row["n"] is row["word"] is None and row["id"] % 5 == 0,
     "n <> 0 AND 100 / n = 25 AND text LIKE 'a%'": lambda row: row["n"] == 4 and (row["text"] or "").startswith("a"),
     "coalesce(word, 'none') = 'none' AND n > 47": lambda row: row["word"] is None and (row["n"] or 0) > 47,
+    "price BETWEEN -1 AND 1": lambda row: row["price"] is not None and abs(row["price"]) <= 1,
     "x > 1e9": lambda row: row["x"] != row["x"],
     "id IN (SELECT id * 14999 FROM range(20))": lambda row: row["id"] % 14999 == 0,
 }

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 EVERY_TYPE = {
     "flag": "id % 3 = 0",
     "tiny": "CAST(id % 256 - 128 AS TINYINT)",

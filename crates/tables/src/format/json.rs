@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use firesteel_common::settings::sql;
-use firesteel_common::{DataType, Field, Result, Settings, bail};
+use firesteel_common::{DataType, Field, Result, Settings, bail, same_name};
 use firesteel_functions::document::json::{Dialect, Inference, Kind, Reader, Tape, Value, Writer};
 use firesteel_functions::document::{Fault, Options, Origin, ParseMode, Recovery, WriteValue};
 
 use super::text_file::{
-    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, requested_fields, split_lines, strictness,
+    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, fill_defaults, requested_fields, split_lines, strictness,
 };
 use super::{Encoder, FileFormat, InputFile, ReadRequest, Rows, refuse_types};
 
@@ -98,7 +98,8 @@ impl FileFormat for Json {
     }
 
     fn read(&self, file: InputFile, request: &ReadRequest<'_>) -> Result<Box<dyn Rows>> {
-        let row_type = DataType::structure(requested_fields(request));
+        let (fields, defaults) = (requested_fields(request), request.defaults.to_vec());
+        let row_type = DataType::structure(fields.clone());
         let (format, mut splitter) = (self.clone(), self.splitter());
         Ok(self.text.open_lines(&file, &request.range, self.invalid)?.rows(move |text, input| {
             let (records, left) = splitter.split(text, input)?;
@@ -107,7 +108,11 @@ impl FileFormat for Json {
                 .iter()
                 .enumerate()
                 .filter_map(|(row, record)| Some(Fault::new(row, record.object.as_ref().err()?)));
-            let rows = format.reader.documents(&roots, &row_type)?.with_faults(malformed.collect());
+            let mut rows = format.reader.documents(&roots, &row_type)?.with_faults(malformed.collect());
+            fill_defaults(&mut rows, &defaults, |row, column| {
+                let is_column = |(name, _): (Value, _)| same_name(&name.string(), &fields[column].name);
+                records[row].object.as_ref().is_ok_and(|object| !object.members().any(is_column))
+            })?;
             let batch = input.recover(rows, &format.recovery, |row| records[row].text)?;
             Ok(Step { left, output: (batch.num_rows() > 0).then_some(batch) })
         }))

@@ -24,8 +24,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
+use datafusion::common::ScalarValue;
 use firesteel_catalog::{Column, Format, Properties, Storage, Table};
-use firesteel_common::{DataType, Error, Field, Result, Settings, bail, error};
+use firesteel_common::{DataType, Error, Field, Result, Settings, bail, error, same_name};
 pub use firesteel_functions::document::Options;
 pub use input::{InputFile, InputReader};
 pub use rows::{Batches, Rows, Values};
@@ -68,6 +69,8 @@ pub struct ReadRequest<'a> {
     pub fields: &'a [Field],
     /// The positions in `fields` of the columns to read, ascending. There may be none.
     pub columns: &'a [usize],
+    /// For each of `columns`, its value in a record that was written before the column was added.
+    pub defaults: &'a [ScalarValue],
     /// A range of bytes. Ranges that cover a file must together give each of its rows once.
     pub range: Range<u64>,
     /// For each block of the file's [`Summary`], whether it may hold a row that the query wants.
@@ -144,7 +147,13 @@ pub fn open(format: Format, properties: &Properties, settings: &Settings) -> Res
 pub fn of_table(table: &Table, settings: &Settings) -> Result<Arc<dyn FileFormat>> {
     let storage = table.storage().ok_or_else(|| Error::internal("A view has no files."))?;
     let options = table.properties.iter().chain(&storage.options);
-    open(storage.format, &options.map(|(key, value)| (key.clone(), value.clone())).collect(), settings)
+    let mut options: Properties = options.map(|(key, value)| (key.clone(), value.clone())).collect();
+    // A member that is left out would be read as the default.
+    if storage.format == Format::Json && table.columns.iter().any(|column| column.existing_default.is_some()) {
+        options.retain(|key, _| !same_name(key, "ignoreNullFields"));
+        options.insert("ignoreNullFields".to_owned(), "false".to_owned());
+    }
+    open(storage.format, &options, settings)
 }
 
 /// Checks the options of a new table, and the types of its columns. Partition columns come last.

@@ -5,7 +5,9 @@ use std::io::{BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StructArray};
+use arrow::compute::kernels::zip::zip;
+use datafusion::common::ScalarValue;
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use firesteel_common::{Error, Field, Result, error};
@@ -272,9 +274,24 @@ impl TextInput {
 pub fn batch_of(structs: &ArrayRef) -> RecordBatch {
     let (fields, columns, _) = structs.as_struct().clone().into_parts();
     match fields.is_empty() {
-        true => arrow::array::StructArray::new_empty_fields(structs.len(), None).into(),
-        false => arrow::array::StructArray::new(fields, columns, None).into(),
+        true => StructArray::new_empty_fields(structs.len(), None).into(),
+        false => StructArray::new(fields, columns, None).into(),
     }
+}
+
+/// Puts each column's default in the `records` that lack it. `lacks` takes a row and a column.
+pub fn fill_defaults(
+    records: &mut Decoded,
+    defaults: &[ScalarValue],
+    lacks: impl Fn(usize, usize) -> bool,
+) -> Result<()> {
+    for (column, default) in defaults.iter().enumerate().filter(|(_, default)| !default.is_null()) {
+        let (fields, mut columns, nulls) = records.array.as_struct().clone().into_parts();
+        let lacking: BooleanArray = (0..records.array.len()).map(|row| Some(lacks(row, column))).collect();
+        columns[column] = zip(&lacking, &default.to_scalar()?, &columns[column])?;
+        records.array = Arc::new(StructArray::try_new(fields, columns, nulls)?);
+    }
+    Ok(())
 }
 
 fn count_lines(bytes: &[u8]) -> usize {

@@ -69,6 +69,8 @@ struct Step {
 struct Verdicts {
     /// Padded to a power of two.
     entries: Vec<bool>,
+    /// The verdict on every entry, if that is the same for all.
+    unanimous: Option<bool>,
     null: bool,
 }
 
@@ -151,7 +153,12 @@ impl Step {
     fn new(role: Role, original: Arc<dyn PhysicalExpr>, schema: &SchemaRef) -> Result<Self> {
         let columns = columns_of(&original);
         let schema = Arc::new(schema.project(&columns)?);
-        let expr = reassign_expr_columns(Arc::clone(&original), &schema)?;
+        let mut tested = split_conjunction(&original);
+        // A join's bounds are for skipping blocks. Its set of keys says at least as much of a row.
+        if matches!(role, Role::Dynamic(_)) && !is_simple(&original) {
+            tested.retain(|conjunct| !is_simple(conjunct));
+        }
+        let expr = reassign_expr_columns(conjunction(tested.into_iter().cloned()), &schema)?;
         Ok(Self { role, original, columns, expr, schema, tested: None, spent: 0.0, removed: 0.0, paused: 0 })
     }
 
@@ -215,24 +222,33 @@ impl Verdicts {
     fn new(passed: &BooleanBuffer, null: bool) -> Self {
         let mut entries = vec![false; passed.len().next_power_of_two()];
         passed.set_indices().for_each(|entry| entries[entry] = true);
-        Self { entries, null }
+        let count = passed.count_set_bits();
+        Self { entries, unanimous: (count == 0 || count == passed.len()).then_some(count > 0), null }
     }
 
     fn of(&self, keys: &UInt32Array) -> BooleanBuffer {
-        // A mask in place of a test of each key's bounds.
-        let entries = &self.entries[..1 << self.entries.len().ilog2()];
-        let verdict = |key: u32| entries[key as usize & (entries.len() - 1)];
-        let byte = |keys: &[u32]| keys.iter().rev().fold(0, |byte, &key| byte * 2 + u32::from(verdict(key))) as u8;
-        let (groups, rest) = keys.values().as_chunks::<8>();
-        let mut bytes = Vec::with_capacity(groups.len() + 1);
-        bytes.extend(groups.iter().map(|group| byte(group)));
-        bytes.push(byte(rest));
-        let passed = BooleanBuffer::new(bytes.into(), 0, keys.len());
+        let passed = match self.unanimous {
+            Some(true) => BooleanBuffer::new_set(keys.len()),
+            Some(false) => BooleanBuffer::new_unset(keys.len()),
+            None => self.look_up(keys.values()),
+        };
         match keys.nulls() {
             Some(nulls) if self.null => &passed | &!nulls.inner(),
             Some(nulls) => &passed & nulls.inner(),
             None => passed,
         }
+    }
+
+    fn look_up(&self, keys: &[u32]) -> BooleanBuffer {
+        // A mask in place of a test of each key's bounds.
+        let entries = &self.entries[..1 << self.entries.len().ilog2()];
+        let verdict = |key: u32| entries[key as usize & (entries.len() - 1)];
+        let byte = |keys: &[u32]| keys.iter().rev().fold(0, |byte, &key| byte * 2 + u32::from(verdict(key))) as u8;
+        let (groups, rest) = keys.as_chunks::<8>();
+        let mut bytes = Vec::with_capacity(groups.len() + 1);
+        bytes.extend(groups.iter().map(|group| byte(group)));
+        bytes.push(byte(rest));
+        BooleanBuffer::new(bytes.into(), 0, keys.len())
     }
 }
 

@@ -39,7 +39,7 @@ use parking_lot::Mutex;
 use pin::Pinned;
 pub use pin::pin;
 pub use small_files::limit_to_small_files;
-use source::{Origin, Reading, TableSource};
+use source::{Reading, TableSource};
 
 use crate::format::{self, FileFormat, Scan};
 use crate::warehouse::Warehouse;
@@ -144,18 +144,15 @@ impl FileTable {
 
     fn reading(&self, columns: &[usize], schema: SchemaRef, scan: Scan) -> Result<Reading> {
         let fields = self.data_fields();
-        let file_columns = columns.iter().copied().filter(|&column| column < fields.len()).collect_vec();
-        let origin = |&column: &usize| match column.checked_sub(fields.len()) {
-            Some(partition_column) => Ok(Origin::Partition(partition_column)),
-            None => match self.existing_defaults.iter().find(|(position, _)| *position == column) {
-                Some((_, default)) => Ok(Origin::File { default: default.clone() }),
-                None => ScalarValue::try_new_null(self.schema.field(column).data_type())
-                    .map(|default| Origin::File { default }),
-            },
+        let (file_columns, others) = columns.split_at(columns.partition_point(|&column| column < fields.len()));
+        let default = |&column: &usize| match self.existing_defaults.iter().find(|(position, _)| *position == column) {
+            Some((_, default)) => Ok(default.clone()),
+            None => ScalarValue::try_new_null(self.schema.field(column).data_type()),
         };
-        let origins = columns.iter().map(origin).try_collect()?;
+        let (defaults, file_columns) = (file_columns.iter().map(default).try_collect()?, file_columns.to_vec());
+        let partition_columns = others.iter().map(|column| column - fields.len()).collect();
         let (warehouse, format) = (Arc::clone(&self.warehouse), self.format()?);
-        Ok(Reading { warehouse, format, fields, file_columns, schema, origins, scan })
+        Ok(Reading { warehouse, format, fields, file_columns, schema, defaults, partition_columns, scan })
     }
 }
 

@@ -44,15 +44,11 @@ pub struct Reading {
     pub file_columns: Vec<usize>,
     /// The columns that the scan gives or filters by.
     pub schema: SchemaRef,
-    pub origins: Vec<Origin>,
+    /// For each of `file_columns`, the value that stands in where a file lacks it.
+    pub defaults: Vec<ScalarValue>,
+    /// For each of the other columns, its position among the partition columns.
+    pub partition_columns: Vec<usize>,
     pub scan: Scan,
-}
-
-pub enum Origin {
-    /// With the value that stands in where a file lacks the column.
-    File { default: ScalarValue },
-    /// With the position among the partition columns.
-    Partition(usize),
 }
 
 #[derive(Clone)]
@@ -196,11 +192,8 @@ impl Thread {
     fn open(&self, range: &PartitionedFile, file: &InputFile) -> Result<Option<OpenRange>> {
         let reading = &self.reading;
         let State { filter, pruner, .. } = &mut *self.state.lock();
-        let partition_value = |origin: &Origin| match origin {
-            Origin::Partition(index) => range.partition_values.get(*index).cloned(),
-            Origin::File { .. } => None,
-        };
-        let mut constants = reading.origins.iter().map(partition_value).collect_vec();
+        let partition_values = reading.partition_columns.iter().map(|&index| range.partition_values.get(index).cloned());
+        let mut constants = reading.defaults.iter().map(|_| None).chain(partition_values).collect_vec();
         filter.refresh()?;
         if !filter.admits(&constants) {
             return Ok(None);
@@ -210,15 +203,11 @@ impl Thread {
             return Ok(None);
         }
         let (start, end) = range.range();
-        let (fields, columns) = (&reading.fields, &reading.file_columns);
-        let request = ReadRequest { fields, columns, range: start..end, blocks, scan: reading.scan };
+        let (fields, columns, defaults) = (&reading.fields, &reading.file_columns, &reading.defaults);
+        let request = ReadRequest { fields, columns, defaults, range: start..end, blocks, scan: reading.scan };
         let rows = reading.format.read(file.clone(), &request)?;
-        for (column, origin) in reading.origins.iter().enumerate() {
-            if let Origin::File { default } = origin
-                && !rows.has(column)
-            {
-                constants[column] = Some(default.clone());
-            }
+        for (column, default) in defaults.iter().enumerate().filter(|(column, _)| !rows.has(*column)) {
+            constants[column] = Some(default.clone());
         }
         Ok(Some(OpenRange { file: file.clone(), rows, constants }))
     }

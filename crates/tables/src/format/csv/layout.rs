@@ -59,7 +59,7 @@ impl Csv {
             .filter(|(_, place)| place.is_some())
             .map(|(field, _)| field.name.as_str())
             .collect();
-        // A table's own files may hold a row that only looks like a header.
+        // A table's own files may hold a row that only looks like a header, and lack columns that were added later.
         let foreign = !file.meta().location.filename().is_some_and(|name| name.starts_with("part-"));
         self.at_top(file, |records| {
             let first = names(records, 0);
@@ -71,7 +71,14 @@ impl Csv {
             let positional = |width| Ok(Layout { places: in_order.clone(), width });
             if self.header == Some(true) && !self.by_position && found > 0 && (found == columns.len() || found == named)
             {
-                // A column that the header lacks was added to the table later.
+                if let Some(lacking) = columns.iter().find(|column| find(column).is_none())
+                    && foreign
+                    && self.is_strict()
+                {
+                    return Err(format!(
+                        "the header has no column `{lacking}`; the option mode 'PERMISSIVE' reads it as NULL"
+                    ));
+                }
                 let places = fields.iter().zip(&in_order).map(|(field, place)| place.and_then(|_| find(&field.name)));
                 return Ok(Layout { places: places.collect(), width: first.len() });
             }
@@ -99,6 +106,7 @@ impl Csv {
                     "it holds the names of the columns; give the option header 'true', or 'false' to read it as a row"
                         .to_owned(),
                 ),
+                _ if foreign => positional(columns.len()),
                 _ => positional(first.len().min(columns.len())),
             }
         })

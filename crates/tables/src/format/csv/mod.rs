@@ -13,7 +13,7 @@ use firesteel_functions::document::{Decoded, Fault, Options, ParseMode, Recovery
 
 use self::boundaries::Boundaries;
 use super::text_file::{
-    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, record_range, requested_fields, strictness,
+    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, fill_defaults, record_range, requested_fields, strictness,
 };
 use super::{Encoder, FileFormat, InputFile, ReadRequest, Rows, refuse_types};
 
@@ -163,12 +163,15 @@ impl FileFormat for Csv {
             self.text.open(&file, range, self.invalid)?
         };
         let places: Vec<_> = request.columns.iter().map(|index| layout.places.get(*index).copied().flatten()).collect();
-        let (format, fields) = (self.clone(), requested_fields(request));
+        let (format, fields, defaults) = (self.clone(), requested_fields(request), request.defaults.to_vec());
         Ok(input.rows(move |text, input| {
             let (records, left) = format.split(text, input, BATCH_ROWS);
             let columns = format.reader.columns(&records, &fields, &places)?;
-            let rows = Decoded::structs(&fields, columns, records.count(), None)?
+            let mut rows = Decoded::structs(&fields, columns, records.count(), None)?
                 .with_faults(format.faults(&records, layout.width));
+            fill_defaults(&mut rows, &defaults, |row, column| {
+                places[column].is_none_or(|place| place >= records.cells(row).len())
+            })?;
             let batch = input.recover(rows, &format.recovery, |row| records.text(row))?;
             Ok(Step { left, output: (batch.num_rows() > 0).then_some(batch) })
         }))
