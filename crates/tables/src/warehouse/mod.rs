@@ -27,6 +27,7 @@ use firesteel_common::{Error, Result, Settings, TableName, error};
 pub(crate) use listing::file_path;
 pub use listing::{DataFile, Discovered};
 pub use location::local_path;
+pub(crate) use partitions::first_name;
 pub use partitions::{PartitionFilter, selects};
 
 use crate::cache::Caches;

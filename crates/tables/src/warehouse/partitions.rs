@@ -217,10 +217,14 @@ impl Warehouse {
 /// A name that no file has had, so that a running reader cannot mistake it. It ends as `file`'s name does, since the
 /// ending gives a file's compression and its bucket.
 fn unique_name(file: &Path) -> PathBuf {
-    const ID_LENGTH: usize = 32;
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let earlier_id = name.split_once('-').filter(|(id, _)| id.len() == ID_LENGTH);
-    format!("{}-{}", unique_id(), earlier_id.map_or(name.as_ref(), |(_, rest)| rest)).into()
+    format!("{}-{}", unique_id(), first_name(&name)).into()
+}
+
+/// What a file was called before it was loaded, or moved to another partition.
+pub(crate) fn first_name(name: &str) -> &str {
+    const ID_LENGTH: usize = 32;
+    name.split_once('-').filter(|(id, _)| id.len() == ID_LENGTH).map_or(name, |(_, rest)| rest)
 }
 
 fn require_some(table: &Table, filter: &PartitionFilter, existing: &[Partition]) -> Result<()> {

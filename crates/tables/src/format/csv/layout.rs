@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::Csv;
 use crate::format::InputFile;
 use crate::format::text_file::Step;
+use crate::warehouse::first_name;
 
 /// How many records are looked at.
 const TOP: usize = 8;
@@ -60,7 +61,7 @@ impl Csv {
             .map(|(field, _)| field.name.as_str())
             .collect();
         // A table's own files may hold a row that only looks like a header, and lack columns that were added later.
-        let foreign = !file.meta().location.filename().is_some_and(|name| name.starts_with("part-"));
+        let foreign = !file.meta().location.filename().is_some_and(|name| first_name(name).starts_with("part-"));
         self.at_top(file, |records| {
             let first = names(records, 0);
             let find = |column: &str| first.iter().position(|name| same_name(name, column));
