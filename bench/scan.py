@@ -62,7 +62,9 @@ def main() -> int:
         scratch = Path(name)
         with firesteel(scratch / "ours", "--conf", "firesteel.cache.columns=0") as server, server.connect() as session:
             for table, (clauses, rows) in TABLES.items():
-                session.query(f"CREATE TABLE new_{table} USING parquet {clauses} LOCATION '{scratch / table}' AS {rows}")
+                session.query(
+                    f"CREATE TABLE new_{table} USING parquet {clauses} LOCATION '{scratch / table}' AS {rows}"
+                )
             add_tables(session, scratch)
             ours = {work: measure(session, sql) for work, sql in QUERIES.items()}
         with spark(scratch / "spark") as server, server.connect() as session:

@@ -120,7 +120,9 @@ def test_drop_keeps_a_managed_table_for_undrop_until_it_is_purged_or_expires(sta
 
 def test_an_external_table_keeps_its_files(start, tmp_path):
     client, folder = connect(start("--conf", f"firesteel.files.allowed={tmp_path}/data")), tmp_path / "data/t"
-    client.query(f"CREATE TABLE t USING parquet PARTITIONED BY (p) LOCATION '{folder}' AS SELECT id, id AS p FROM range(2)")
+    client.query(
+        f"CREATE TABLE t USING parquet PARTITIONED BY (p) LOCATION '{folder}' AS SELECT id, id AS p FROM range(2)"
+    )
     files = data_files(folder)
     client.query("ALTER TABLE t DROP PARTITION (p = 0)")
     client.query("DROP TABLE t PURGE")
@@ -132,7 +134,12 @@ def test_paths_stay_inside_the_allowed_folders(start, tmp_path):
     client, warehouse = connect(start()), tmp_path / "spark-warehouse"
     (tmp_path / "private").mkdir()
     (warehouse / "link").symlink_to(tmp_path / "private")
-    for path in [tmp_path / "private", warehouse / "../private", warehouse / "link", warehouse / "missing/../../private"]:
+    for path in [
+        tmp_path / "private",
+        warehouse / "../private",
+        warehouse / "link",
+        warehouse / "missing/../../private",
+    ]:
         for sql in [f"SELECT * FROM parquet.`{path}`", f"CREATE TABLE t (id INT) USING parquet LOCATION '{path}'"]:
             with pytest.raises(Refused, match=r"firesteel\.files\.allowed"):
                 client.query(sql)

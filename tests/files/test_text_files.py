@@ -50,7 +50,7 @@ def test_read_right(ours, tmp_path, using, content):
         (HEADER(""), CSV.replace("flint", "café").encode("latin-1"), 2, "option encoding"),
         ("csv", CSV, 1, "option header"),
         ("csv", "1,flint\n", 1, "2 fields where 3"),
-        ("json", JSON[:-5], 2, "JSON ends"),
+        ("json", JSON[:-2], 2, "JSON ends"),
         ("json", JSON.replace(",", ",\n"), 1, "multiLine"),
         ("json", JSON.replace(":2,", ':"two",'), 2, "`id`.*PERMISSIVE"),
         (MULTI_LINE, '[\n{"id":1}', 2, "ends before its array"),

@@ -9,7 +9,8 @@ use firesteel_functions::document::json::{Dialect, Inference, Kind, Reader, Tape
 use firesteel_functions::document::{Fault, Options, Origin, ParseMode, Recovery, WriteValue};
 
 use super::text_file::{
-    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, fill_defaults, requested_fields, split_lines, strictness,
+    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, fill_defaults, requested_fields, split_lines,
+    strictness,
 };
 use super::{Encoder, FileFormat, InputFile, ReadRequest, Rows, refuse_types};
 

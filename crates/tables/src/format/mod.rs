@@ -100,6 +100,11 @@ pub trait Encoder: Send + Sync {
     /// The end of a file's name, such as `.snappy.parquet`.
     fn extension(&self) -> String;
 
+    /// The most rows that a block should have, by their size in memory.
+    fn block_bytes(&self) -> usize {
+        64 << 20
+    }
+
     /// Encodes one or more batches as a row group, a stripe or a run of lines.
     fn encode(&self, batches: &[RecordBatch]) -> Result<Block>;
 

@@ -351,6 +351,11 @@ impl<W: LineWriter> Encoder for TextEncoder<W> {
         format!("{}{}", self.extension, self.options.codec.extension())
     }
 
+    /// Lines gain nothing from a large block, and small ones use the same memory again and again.
+    fn block_bytes(&self) -> usize {
+        2 << 20
+    }
+
     fn encode(&self, batches: &[RecordBatch]) -> Result<Block> {
         let mut text = String::new();
         for batch in batches {

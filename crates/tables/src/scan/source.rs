@@ -192,7 +192,8 @@ impl Thread {
     fn open(&self, range: &PartitionedFile, file: &InputFile) -> Result<Option<OpenRange>> {
         let reading = &self.reading;
         let State { filter, pruner, .. } = &mut *self.state.lock();
-        let partition_values = reading.partition_columns.iter().map(|&index| range.partition_values.get(index).cloned());
+        let partition_values =
+            reading.partition_columns.iter().map(|&index| range.partition_values.get(index).cloned());
         let mut constants = reading.defaults.iter().map(|_| None).chain(partition_values).collect_vec();
         filter.refresh()?;
         if !filter.admits(&constants) {

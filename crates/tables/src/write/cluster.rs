@@ -21,6 +21,9 @@ use super::compact::Piece;
 use super::gather::Message;
 use super::{Job, Key};
 
+/// Less would be cut into pieces of very few rows, if there are many keys.
+const MIN_HELD_BYTES: usize = 16 << 20;
+
 /// Sends the pieces of `rows` to the gatherer, and then word that there are no more.
 pub async fn run(job: Arc<Job>, input: usize, mut rows: SendableRecordBatchStream, out: Sender<Message>) -> Result<()> {
     let key_types =
@@ -73,7 +76,9 @@ impl Clusterer {
         self.held_numbers.extend(numbers);
         self.held.push(piece.batch);
         // Cutting needs room for a copy.
-        if self.memory.try_grow(2 * piece.bytes).is_err() || self.memory.size() >= self.job.block_bytes {
+        if self.memory.try_grow(2 * piece.bytes).is_err()
+            || self.memory.size() >= self.job.block_bytes.max(MIN_HELD_BYTES)
+        {
             self.flush().await?;
         }
         Ok(())

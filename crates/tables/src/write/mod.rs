@@ -30,8 +30,7 @@ use itertools::Itertools;
 use crate::format::{self, Encoder, Options};
 use crate::warehouse::storage;
 
-/// The most rows, by their size in memory, that go into one row group or stripe.
-const MAX_BLOCK_BYTES: usize = 64 << 20;
+/// However little memory there is, a row group or a stripe may have this many rows, by their size in memory.
 const MIN_BLOCK_BYTES: usize = 4 << 20;
 /// The most that a write keeps waiting in memory, however large the pool is.
 const MAX_WAITING_BYTES: usize = 1 << 30;
@@ -140,10 +139,11 @@ impl Job {
             MemoryLimit::Finite(limit) => MAX_WAITING_BYTES.min(limit / 4),
             MemoryLimit::Infinite | MemoryLimit::Unknown => MAX_WAITING_BYTES,
         };
-        let block_bytes = (waiting_bytes / threads).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
+        let encoder = format.encoder(&fields)?;
+        let block_bytes = (waiting_bytes / threads).max(MIN_BLOCK_BYTES).min(encoder.block_bytes());
         Ok(Self {
             schema: Arc::new(Schema::new(fields.iter().map(Field::to_arrow).collect_vec())),
-            encoder: format.encoder(&fields)?,
+            encoder,
             id: ordered_id(),
             separate_inputs,
             max_file_bytes,

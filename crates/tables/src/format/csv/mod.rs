@@ -13,7 +13,8 @@ use firesteel_functions::document::{Decoded, Fault, Options, ParseMode, Recovery
 
 use self::boundaries::Boundaries;
 use super::text_file::{
-    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, fill_defaults, record_range, requested_fields, strictness,
+    BATCH_ROWS, Invalid, LineWriter, Step, TextInput, TextOptions, fill_defaults, record_range, requested_fields,
+    strictness,
 };
 use super::{Encoder, FileFormat, InputFile, ReadRequest, Rows, refuse_types};
 

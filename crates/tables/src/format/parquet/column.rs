@@ -77,7 +77,9 @@ impl ColumnReader {
     fn finish(&mut self, values: Values) -> Result<Values> {
         let is_decimal = matches!(self.wanted.stored, Arrow::Decimal128(..));
         match values {
-            Values::Coded { dictionary, keys } if !is_decimal || dictionary.len() * USES_TO_WIDEN <= self.group_rows => {
+            Values::Coded { dictionary, keys }
+                if !is_decimal || dictionary.len() * USES_TO_WIDEN <= self.group_rows =>
+            {
                 let finished = match &self.dictionary {
                     Some((known, finished)) if Arc::ptr_eq(known, &dictionary) => Arc::clone(finished),
                     _ => Arc::clone(&self.dictionary.insert((dictionary.clone(), self.wanted.finish(&dictionary)?)).1),

@@ -151,9 +151,7 @@ mod avx2 {
 
     #[target_feature(enable = "avx2,popcnt")]
     pub fn spread(keys: &[u32], present: &BooleanBuffer) -> Vec<u32> {
-        super::spread_by(keys, present, |next, ranks| {
-            cast(_mm256_permutevar8x32_epi32(cast(*next), cast(*ranks)))
-        })
+        super::spread_by(keys, present, |next, ranks| cast(_mm256_permutevar8x32_epi32(cast(*next), cast(*ranks))))
     }
 }
 
