@@ -3,6 +3,7 @@
 
 Names, types and values must agree. Where Firesteel fails on a row, Spark must fail too, with the same class; that is
 checked on a sample of those rows, since each takes a query. A refusal by name is listed, and is not a difference.
+Spark's answers are kept, and Spark is started only when one is missing.
 """
 
 import argparse
@@ -12,52 +13,29 @@ import re
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+
+import pyarrow.parquet as pq
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
 import edge_values
+from answers import Answer, Asker, Cache, Family, error_class
 from calls import AGGREGATES, SCALARS, WINDOWS
-from harness import Result, Session, SqlError, firesteel, spark
+from harness import Server, Session, firesteel, spark
+from harness.data import DATA
 
-EXPRESSIONS_PER_QUERY = 30
 REFUSALS = ("UNSUPPORTED_FEATURE", "LIMIT_EXCEEDED")
-
-
-@dataclass(frozen=True)
-class Family:
-    expressions: Sequence[str]
-    key: str = "id"
-    """The column that picks a unit of input that can fail alone: a row, or a group."""
-    rest: str = "ORDER BY id"
-
-    def keys(self) -> tuple[int, ...]:
-        return tuple(range(edge_values.ROWS if self.key == "id" else edge_values.GROUPS))
-
-    def run(self, session: Session, expressions: Sequence[str], keys: Sequence[int]) -> Result | SqlError:
-        """The key, and then the value and the type of each expression."""
-        columns = ", ".join(f"{expression}, typeof({expression})" for expression in expressions)
-        try:
-            listed = ", ".join(map(str, keys))
-            return session.query(f"SELECT {self.key}, {columns} FROM edge WHERE {self.key} IN ({listed}) {self.rest}")
-        except SqlError as error:
-            return error
-
 
 FAMILIES = {
     **{name: Family(expressions) for name, expressions in SCALARS.items()},
-    "aggregate": Family(AGGREGATES, "g", "GROUP BY g ORDER BY g"),
-    "window": Family(WINDOWS, "g"),
+    "aggregate": Family(AGGREGATES, "g", "GROUP BY g"),
+    "window": Family(WINDOWS, "g", "ORDER BY id"),
 }
-
-
-def error_class(error: SqlError) -> str | None:
-    """None where Spark lets a plain Java exception through."""
-    found = re.search(r"\[([A-Z][A-Z0-9_]+)[.\]]", str(error))
-    return found.group(1) if found else None
 
 
 def same(ours: object, theirs: object) -> bool:
@@ -68,68 +46,60 @@ def same(ours: object, theirs: object) -> bool:
 
 @dataclass
 class Comparison:
-    ours: Session
-    theirs: Session
-    family: Family
-    generator: random.Random
-    failures_checked: int
+    ours: Asker
+    theirs: Asker
+    options: argparse.Namespace
 
-    def differences(self, expressions: Sequence[str]) -> Iterator[str]:
-        by_passing_keys = defaultdict(list)
+    def ask(self, expressions: Sequence[str]) -> None:
+        self.ours.ask(dict.fromkeys(expressions, self.ours.family.keys()), every_failure=True)
+        missing = {}
         for expression in expressions:
-            failures = self.failures(expression, self.family.keys())
-            by_passing_keys[tuple(key for key in self.family.keys() if key not in failures)].append(expression)
-            yield from self.compare_failures(expression, failures)
-        for keys, group in by_passing_keys.items():
-            for start in range(0, len(group) if keys else 0, EXPRESSIONS_PER_QUERY):
-                yield from self.compare_values(group[start : start + EXPRESSIONS_PER_QUERY], keys)
+            ours, theirs = self.ours.answers[expression], self.theirs.answers[expression]
+            # A difference that is known already is reported without a search for the next.
+            if not any(key in theirs.errors for key in ours.values):
+                missing[expression] = [key for key in sorted(ours.values) if not theirs.knows(key)]
+            for key in self.sampled_failures(ours):
+                if not theirs.knows(key):
+                    self.theirs.ask({expression: [key]})
+        self.theirs.ask(missing)
 
-    def failures(self, expression: str, keys: Sequence[int]) -> dict[int, SqlError]:
-        """The keys on which Firesteel fails, found by halving."""
-        answer = self.family.run(self.ours, [expression], keys)
-        if isinstance(answer, Result):
-            return {}
-        # An error with a place in the statement does not depend on the data.
-        if len(keys) == 1 or "; line " in str(answer):
-            return dict.fromkeys(keys, answer)
-        return self.failures(expression, keys[: len(keys) // 2]) | self.failures(expression, keys[len(keys) // 2 :])
+    def sampled_failures(self, answer: Answer) -> Iterator[int]:
+        by_class = defaultdict(list)
+        for key, message in sorted(answer.errors.items()):
+            if error_class(message) not in REFUSALS:
+                by_class[error_class(message)].append(key)
+        for keys in by_class.values():
+            random.Random(self.options.seed).shuffle(keys)
+            yield from keys[: 1 if "; line " in answer.errors[keys[0]] else self.options.failures]
 
-    def compare_failures(self, expression: str, failures: dict[int, SqlError]) -> Iterator[str]:
-        refused = [key for key, error in failures.items() if error_class(error) in REFUSALS]
-        if refused:
-            print(f"  refused: {expression}: {failures[refused[0]]}")
-        failed = [key for key in failures if key not in refused]
-        for key in self.generator.sample(failed, min(len(failed), self.failures_checked)):
-            answer = self.family.run(self.theirs, [expression], [key])
-            if isinstance(answer, Result):
-                yield self.describe(expression, key, failures[key], answer.rows[0][1])
-            elif error_class(answer) not in (None, error_class(failures[key])):
-                yield self.describe(expression, key, failures[key], answer)
+    def differences(self, expression: str) -> Iterator[str]:
+        ours, theirs = self.ours.answers[expression], self.theirs.answers[expression]
+        if ours.heading and theirs.heading and ours.heading != theirs.heading:
+            yield f"the column is {ours.heading}, and in Spark {theirs.heading}"
+        for key in filter(theirs.knows, self.ours.family.keys()):
+            if key in ours.errors:
+                allowed = (None, error_class(ours.errors[key]))
+                agree = allowed[1] in REFUSALS or (key in theirs.errors and error_class(theirs.errors[key]) in allowed)
+            else:
+                agree = key in theirs.values and all(map(same, ours.values[key], theirs.values[key]))
+            if not agree:
+                our, their = (answer.errors.get(key) or answer.values[key] for answer in (ours, theirs))
+                yield f"on {self.inputs(expression, key)}: {our!r:.200}, and in Spark {their!r:.200}"
 
-    def compare_values(self, expressions: Sequence[str], keys: Sequence[int]) -> Iterator[str]:
-        ours, theirs = (self.family.run(session, expressions, keys) for session in (self.ours, self.theirs))
-        if isinstance(ours, Result) and isinstance(theirs, Result):
-            for index, expression in enumerate(expressions):
-                yield from self.compare_column(expression, 1 + 2 * index, ours, theirs)
-        elif len(expressions) > 1:
-            for half in (expressions[::2], expressions[1::2]):
-                yield from self.compare_values(half, keys)
-        else:
-            yield f"{expressions[0]}: only one fails: {ours if isinstance(ours, SqlError) else f'Spark: {theirs}'}"
+    def inputs(self, expression: str, key: int) -> str:
+        columns = ", ".join(edge_values.columns_in(expression)) or "id"
+        rows = self.ours.session().query(f"SELECT {columns} FROM edge WHERE {self.ours.family.key} = {key}").rows
+        return ", ".join(map(repr, rows))
 
-    def compare_column(self, expression: str, column: int, ours: Result, theirs: Result) -> Iterator[str]:
-        headings = [(result.names[column], result.rows[0][column + 1]) for result in (ours, theirs)]
-        if headings[0] != headings[1]:
-            yield f"{expression}: the column is {headings[0]}, and in Spark {headings[1]}"
-        for our_row, their_row in zip(ours.rows, theirs.rows, strict=True):
-            if not same(our_row[column], their_row[column]):
-                yield self.describe(expression, our_row[0], our_row[column], their_row[column])
-
-    def describe(self, expression: str, key: int, ours: object, theirs: object) -> str:
-        words = dict.fromkeys(re.findall(r"\b[a-z]+2?\b(?!\()", expression))
-        columns = [word for word in words if word.rstrip("2") in edge_values.VALUES | edge_values.DERIVED]
-        inputs = self.ours.query(f"SELECT {', '.join(columns) or 'id'} FROM edge WHERE {self.family.key} = {key}").rows
-        return f"{expression} on {', '.join(map(repr, inputs))}: {ours!r:.200}, and in Spark {theirs!r:.200}"
+    def report(self, expression: str) -> bool:
+        """Whether there is a difference."""
+        errors = self.ours.answers[expression].errors.values()
+        if refusal := next((message for message in errors if error_class(message) in REFUSALS), None):
+            print(f"  refused: {expression}: {refusal}")
+        differences = list(self.differences(expression))
+        if differences:
+            print(f"  DIFFERS {len(differences)} times: {expression}", *differences[: self.options.show], sep="\n    ")
+        return bool(differences)
 
 
 def uncovered(session: Session) -> list[str]:
@@ -144,7 +114,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ansi", nargs="+", choices=["true", "false"], default=["true", "false"])
     parser.add_argument("--match", default="", help="only expressions that this regular expression matches")
-    parser.add_argument("--failures", type=int, default=2, help="failing rows of each expression to check on Spark")
+    parser.add_argument("--failures", type=int, default=1, help="rows to check on Spark, for each class of error")
+    parser.add_argument("--show", type=int, default=3, help="differences to print for each expression")
+    parser.add_argument("--cache", type=Path, default=DATA.parent / "spark-answers.sqlite")
     parser.add_argument("--ports", type=int, nargs=2, metavar=("FIRESTEEL", "SPARK"), help="use servers on 127.0.0.1")
     parser.add_argument("--folder", type=Path, help="where to write the table; with --ports, one that both may read")
     return parser.parse_args()
@@ -152,29 +124,43 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options, count = parse_arguments(), 0
+    kept = Cache(options.cache)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder)))
-        edge_values.write(folder / "edge.parquet", options.seed)
-        ports = options.ports or [
-            stack.enter_context(start(folder / start.__name__)).port for start in (firesteel, spark)
-        ]
-        ours, theirs = (stack.enter_context(Session(port)) for port in ports)
-        for session in (ours, theirs):
+        pq.write_table(edge_values.table(options.seed), folder / "edge.parquet")
+
+        @cache
+        def port(start: Callable[[Path], AbstractContextManager[Server]]) -> int:
+            if options.ports:
+                return int(options.ports[start is spark])
+            return stack.enter_context(start(folder / start.__name__)).port
+
+        @cache
+        def connect(start: Callable[[Path], AbstractContextManager[Server]], ansi: str) -> Session:
+            session = stack.enter_context(Session(port(start)))
             session.query(f"SET TIME ZONE '{edge_values.ZONE}'")
             session.query(edge_values.view(folder / "edge.parquet"))
+            session.query(f"SET spark.sql.ansi.enabled={ansi}")
+            if start is spark:
+                # It spares each of Spark's statements the cost of opening the file.
+                session.query("CACHE TABLE edge")
+                stack.callback(session.query, "UNCACHE TABLE edge")
+            return session
+
         for ansi in options.ansi:
-            for session in (ours, theirs):
-                session.query(f"SET spark.sql.ansi.enabled={ansi}")
             for name in options.families:
-                family = FAMILIES[name]
-                expressions = [expression for expression in family.expressions if re.search(options.match, expression)]
+                family, setting = FAMILIES[name], f"{options.seed} {ansi}"
+                expressions = [text for text in dict.fromkeys(family.expressions) if re.search(options.match, text)]
                 print(f"{name}, ANSI {ansi}: {len(expressions)} expressions", flush=True)
-                comparison = Comparison(ours, theirs, family, random.Random(options.seed), options.failures)
-                for difference in comparison.differences(expressions):
-                    count += 1
-                    print(f"  DIFFERS: {difference}", flush=True)
-        print("Not compared:", *uncovered(theirs))
-    print(f"{count} differences")
+                ours = Asker(partial(connect, firesteel, ansi), family, {text: Answer() for text in expressions})
+                answers = {text: kept.load(setting, text) for text in expressions}
+                comparison = Comparison(ours, Asker(partial(connect, spark, ansi), family, answers), options)
+                comparison.ask(expressions)
+                for expression in expressions:
+                    kept.save(setting, expression, answers[expression])
+                    count += comparison.report(expression)
+        print("Not compared:", *uncovered(connect(firesteel, options.ansi[0])))
+    print(f"{count} expressions differ")
     return 1 if count else 0
 
 

@@ -1,14 +1,15 @@
 """The Parquet table of edge values. The seed decides which of them meet on a row."""
 
+import hashlib
 import math
 import random
+import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 ROWS = 48
 GROUPS = 8
@@ -112,19 +113,33 @@ DERIVED = {
 }
 
 
-def write(path: Path, seed: int) -> None:
+def table(seed: int) -> pa.Table:
     """Each name in VALUES is a column, and again in another order with a 2 after it. All have NULLs."""
-    generator = random.Random(seed)
     columns = {
         "id": pa.array(range(ROWS), pa.int32()),
         "g": pa.array([row % GROUPS for row in range(ROWS)], pa.int32()),
     }
     for name, (data_type, values) in VALUES.items():
-        for suffix in ("", "2"):
+        for column in (name, f"{name}2"):
+            generator = random.Random(f"{seed} {column}")
             filled = [None, *values, *generator.choices(values, k=ROWS - len(values) - 1)]
             generator.shuffle(filled)
-            columns[name + suffix] = pa.array(filled, data_type)
-    pq.write_table(pa.table(columns), path)
+            columns[column] = pa.array(filled, data_type)
+    return pa.table(columns)
+
+
+def columns_in(expression: str) -> list[str]:
+    words = dict.fromkeys(re.findall(r"\b[a-z]+2?\b(?!\()", expression))
+    return [word for word in words if word.rstrip("2") in VALUES or word in DERIVED]
+
+
+def fingerprint(expression: str) -> str:
+    """Changes when the values that the expression reads do."""
+    sources = [
+        f"{DERIVED[name]} {fingerprint(DERIVED[name])}" if name in DERIVED else repr(VALUES[name.rstrip("2")])
+        for name in columns_in(expression)
+    ]
+    return hashlib.sha256(repr((ROWS, GROUPS, ZONE, sources)).encode()).hexdigest()
 
 
 def view(path: Path) -> str:
