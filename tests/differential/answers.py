@@ -20,12 +20,12 @@ Wanted = Mapping[str, Sequence[int]]
 @dataclass(frozen=True)
 class Family:
     expressions: Sequence[str]
-    key: str = "id"
-    """The column that picks a unit of input that can fail alone: a row, or a group."""
+    key: str | None = "id"
+    """The column that picks a unit of input that can fail alone: a row, or a group. With none, nothing is run."""
     rest: str = ""
 
     def keys(self) -> tuple[int, ...]:
-        return tuple(range(edge_values.ROWS if self.key == "id" else edge_values.GROUPS))
+        return tuple(range({"id": edge_values.ROWS, "g": edge_values.GROUPS, None: 1}[self.key]))
 
 
 @dataclass
@@ -66,38 +66,45 @@ class Asker:
     def _search(self, wanted: Wanted, every_failure: bool) -> bool:
         """Whether nothing failed."""
         try:
+            self._describe(wanted)
             self._query(wanted)
             return True
         except SqlError as error:
             message = str(error)
         (expression, keys), *others = items = list(wanted.items())
-        if others:
+        if others and not self.family.key and len(items) <= EXPRESSIONS_PER_QUERY // 4:
+            for item in items:
+                self._search(dict([item]), every_failure)
+        elif others:
             for half in (items[: len(items) // 2], items[len(items) // 2 :]):
                 self._search(dict(half), every_failure)
-        # An error with a place in the statement does not depend on the data.
-        elif len(keys) == 1 or "; line " in message:
+        # An error of analysis does not depend on the data.
+        elif len(keys) == 1 or not self.answers[expression].heading:
             self.answers[expression].errors.update(dict.fromkeys(keys, message[:300]))
         elif self._search({expression: keys[: len(keys) // 2]}, every_failure) or every_failure:
             self._search({expression: keys[len(keys) // 2 :]}, every_failure)
         return False
 
+    def _describe(self, wanted: Wanted) -> None:
+        if unknown := [expression for expression in wanted if not self.answers[expression].heading]:
+            columns = self.session().query(f"DESCRIBE QUERY SELECT {listed(unknown)} FROM edge {self.family.rest}").rows
+            for expression, (name, data_type, _) in zip(unknown, columns, strict=True):
+                self.answers[expression].heading = (name, data_type)
+
     def _query(self, wanted: Wanted) -> None:
-        """An expression that is wanted on fewer rows than the others stands in a CASE, which hides its name."""
-        session, key, rest = self.session(), self.family.key, self.family.rest
-        every = {key for keys in wanted.values() for key in keys}
-        masked = [
-            expression if len(keys) == len(every) else f"CASE WHEN {key} IN ({listed(keys)}) THEN {expression} END"
-            for expression, keys in wanted.items()
-        ]
-        columns = listed([key, *masked, *(f"typeof({expression})" for expression in wanted)])
-        result = session.query(f"SELECT {columns} FROM edge WHERE {key} IN ({listed(every)}) {rest}")
-        names = result.names[1:]
-        if masked != list(wanted):
-            names = session.query(f"SELECT {listed(wanted)} FROM edge WHERE false").names
-        for index, (expression, keys) in enumerate(wanted.items()):
-            answer = self.answers[expression]
-            answer.heading = (names[index], result.rows[0][1 + len(wanted) + index])
-            answer.values.update({key: [row[1 + index] for row in result.rows if row[0] == key] for key in keys})
+        """An expression that is wanted on fewer rows than the others stands in a CASE."""
+        key, rest = self.family.key, self.family.rest
+        rows: list[tuple[object, ...]] = []
+        if key:
+            every = {key for keys in wanted.values() for key in keys}
+            masked = [
+                text if len(keys) == len(every) else f"CASE WHEN {key} IN ({listed(keys)}) THEN {text} END"
+                for text, keys in wanted.items()
+            ]
+            where = f"{key} IN ({listed(every)})"
+            rows = self.session().query(f"SELECT {listed([key, *masked])} FROM edge WHERE {where} {rest}").rows
+        for index, (expression, keys) in enumerate(wanted.items(), 1):
+            self.answers[expression].values.update({key: [row[index] for row in rows if row[0] == key] for key in keys})
 
 
 def listed(items: Iterable[object]) -> str:

@@ -1,6 +1,10 @@
 """The expressions that are compared, by family, over the columns of edge_values."""
 
+import re
+from collections.abc import Iterable
 from itertools import product
+
+from edge_values import columns_in
 
 
 def calls(functions: str, *argument_lists: str) -> list[str]:
@@ -21,6 +25,11 @@ NUMBER_PAIRS = ("tiny, tiny2", "i, i2", "big, i", "x, x2", "f, i", "m, m2", "wid
 NUMBER_TYPES = "BOOLEAN|TINYINT|INT|BIGINT|FLOAT|DOUBLE|DECIMAL(5,1)|DECIMAL(38,10)|STRING|TIMESTAMP"
 TIME_TYPES = "DATE|TIMESTAMP|TIMESTAMP_NTZ|STRING"
 INTERVAL_TYPES = "INTERVAL YEAR|INTERVAL YEAR TO MONTH|INTERVAL DAY|INTERVAL HOUR TO MINUTE|INTERVAL DAY TO SECOND"
+FIELD_TYPES = "BOOLEAN|TINYINT|INT|BIGINT|FLOAT|DOUBLE|DECIMAL(5,1)|STRING|DATE|TIMESTAMP|TIMESTAMP_NTZ"
+NESTED_TYPES = "ARRAY<INT>|ARRAY<STRING>|MAP<STRING, INT>|STRUCT<b: INT>"
+MEMBER = """'{"a":' || scalar || ',"z":1}'"""
+RECORD = "'<r>' || element || '<z>1</z></r>'"
+VARIANT = "try_parse_json(scalar)"
 PICTURES = "999|000|9,999|0,000.00|S999.9|999S|MI99|99MI|99PR|$99|$9,999.99S|.9|99."
 
 SCALARS = {
@@ -212,6 +221,58 @@ SCALARS = {
         *calls("xpath_short xpath_string", "xml, 'r/b'"),
         *("from_csv(csv, 'a INT, b STRING')", "from_xml(xml, 'a INT, b STRING')"),
     ],
+    "json": [
+        *each(f"from_json({MEMBER}, 'a ?, z INT')", f"{FIELD_TYPES}|{NESTED_TYPES}|BINARY|VARIANT"),
+        *each("from_json(scalar, '?')", NESTED_TYPES),
+        *each("from_json(json, '?')", "a STRUCT<b: ARRAY<STRING>>|ARRAY<STRUCT<a: INT>>|a INT, _corrupt_record STRING"),
+        *each(
+            f"from_json({MEMBER}, 'a DOUBLE, z INT', map(?))",
+            "'mode', 'FAILFAST'|'allowComments', 'true'|'allowNumericLeadingZeros', 'true'|"
+            "'allowNonNumericNumbers', 'false'|'allowSingleQuotes', 'false'",
+        ),
+        f"from_json({MEMBER}, 'a DATE', map('dateFormat', 'dd/MM/yyyy'))",
+        f"from_json({MEMBER}, 'a TIMESTAMP', map('timeZone', 'Asia/Tokyo'))",
+        *calls("get_json_object", f"{MEMBER}, '$.a'", "scalar, '$'", "json, path", "json2, path", "json, path2"),
+        *calls("json_array_length json_object_keys", "scalar"),
+        *each("to_json(?)", "struct(f, wide, tiny, prose)|xs|tags|array(pair)|map(id, ts)|map(array(id), d)"),
+        *each(
+            "to_json(struct(s, d, ts, ntz), map(?))",
+            "'ignoreNullFields', 'false'|'pretty', 'true'|'dateFormat', 'd MMM y'|'timeZone', 'UTC'",
+        ),
+    ],
+    "csv": [
+        *each("from_csv(cell || ',1', 'a ?, z INT')", FIELD_TYPES),
+        *each(
+            "from_csv(cell || ',1', 'a STRING, z INT', map(?))",
+            """'sep', ';'|'quote', "'"|'escape', '"'|'nullValue', 'null'|'emptyValue', 'e'|'mode', 'FAILFAST'|"""
+            "'ignoreLeadingWhiteSpace', 'true', 'ignoreTrailingWhiteSpace', 'true'",
+        ),
+        *("from_csv(csv, 'a INT, _corrupt_record STRING')", "from_csv(cell, 'a DATE', map('dateFormat', 'dd/MM/y'))"),
+        *each("to_csv(struct(?))", "cell, prose|f, wide, bytes|ints, tags, pair|ym, dt"),
+        *each(
+            "to_csv(struct(cell, i), map(?))",
+            """'sep', ';'|'quoteAll', 'true'|'escape', '"'|'nullValue', 'n'|'escapeQuotes', 'false'|'quote', ''""",
+        ),
+    ],
+    "xml": [
+        *each(f"from_xml({RECORD}, 'a ?, z INT')", f"{FIELD_TYPES}|{NESTED_TYPES}|STRUCT<_VALUE: STRING, _c: INT>"),
+        *each(
+            f"from_xml({RECORD}, 'a INT, z INT', map(?))",
+            "'mode', 'FAILFAST'|'nullValue', 'null'|'ignoreSurroundingSpaces', 'false'",
+        ),
+        *each("to_xml(?)", "struct(f, wide, bytes)|struct(words, pair)|named_struct('_c', s, '_VALUE', cell)"),
+        *each("xpath_string(xml, '?')", "/r|//a[2]|r/@a|count(//a)|sum(r/a)|r/a > 1|name(r/*[last()])"),
+    ],
+    "variant": [
+        *each(f"TRY_CAST({VARIANT} AS ?)", f"{FIELD_TYPES}|{NESTED_TYPES}|BINARY"),
+        *each(f"CAST({VARIANT} AS ?)", "INT|DECIMAL(5,1)|DATE|ARRAY<INT>"),
+        *calls("to_json schema_of_variant is_variant_null", VARIANT),
+        *calls("to_json schema_of_variant", *each("CAST(? AS VARIANT)", "tiny|f|x|wide|s|bytes|d|ts|ntz|xs|flag")),
+        *each("TRY_CAST(CAST(? AS VARIANT) AS STRING)", "x|m|bytes|ts|ntz"),
+        *each("TRY_CAST(CAST(? AS VARIANT) AS TIMESTAMP)", "big|x|wide|d|ntz|flag"),
+        *calls("variant_get try_variant_get", "try_parse_json(json), path, 'STRING'"),
+        *("try_parse_json(json):a.b[0]::int", "to_json(to_variant_object(tags))"),
+    ],
 }
 
 AGGREGATES = [
@@ -222,6 +283,8 @@ AGGREGATES = [
     *calls("regr_sxx regr_sxy regr_syy", "n, n2"),
     *calls("any some every bool_and bool_or count_if", "flag"),
     *calls("bit_and bit_or bit_xor", "i"),
+    *calls("schema_of_variant_agg", VARIANT),
+    *("bitmap_count(bitmap_construct_agg(abs(n)))", "theta_sketch_estimate(theta_sketch_agg(x))"),
     *calls("max_by min_by", "s, id"),
     *calls("percentile percentile_approx approx_percentile", "m, 0.3", "i, array(0, 0.5, 1)"),
     *each("?(0.25) WITHIN GROUP (ORDER BY n DESC)", "percentile_cont|percentile_disc"),
@@ -246,3 +309,20 @@ WINDOWS = [
     ),
     *each("?(m) OVER (PARTITION BY g ORDER BY n RANGE BETWEEN 2 PRECEDING AND 1 FOLLOWING)", "sum|avg|min|count"),
 ]
+
+
+OTHER_TYPES = ("NULL", "flag", "big", "x", "m", "numeral", "bytes", "d", "ntz", "dt2", "ints")
+
+
+def mistyped(expressions: Iterable[str]) -> list[str]:
+    """The first call of each function, with each of its columns in turn replaced by one of every other type."""
+    firsts: dict[str, str] = {}
+    for expression in expressions:
+        if found := re.fullmatch(r"([a-z_0-9]+)\([^()]*\)|\w+ (\S+) \w+", expression):
+            firsts.setdefault(found[1] or found[2], expression)
+    return [
+        re.sub(rf"\b{column}\b(?!\()", other, expression)
+        for expression in firsts.values()
+        for column in columns_in(expression)
+        for other in OTHER_TYPES
+    ]

@@ -24,17 +24,29 @@ import pyarrow.parquet as pq
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
 import edge_values
-from answers import Answer, Asker, Cache, Family, error_class
-from calls import AGGREGATES, SCALARS, WINDOWS
+from answers import EXPRESSIONS_PER_QUERY, Answer, Asker, Cache, Family, error_class
+from calls import AGGREGATES, SCALARS, WINDOWS, mistyped
 from harness import Server, Session, firesteel, spark
 from harness.data import DATA
 
 REFUSALS = ("UNSUPPORTED_FEATURE", "LIMIT_EXCEEDED")
 
+# Planning and compiling take far longer than 48 rows do.
+SPARK_SETTINGS = (
+    "SET spark.sql.legacy.storeAnalyzedPlanForView=true",
+    "SET spark.sql.codegen.wholeStage=false",
+    "SET spark.sql.codegen.factoryMode=NO_CODEGEN",
+    "SET spark.sql.subexpressionElimination.enabled=false",
+    "SET spark.sql.adaptive.enabled=false",
+    "SET spark.sql.shuffle.partitions=1",
+)
+
 FAMILIES = {
     **{name: Family(expressions) for name, expressions in SCALARS.items()},
     "aggregate": Family(AGGREGATES, "g", "GROUP BY g"),
     "window": Family(WINDOWS, "g", "ORDER BY id"),
+    "argument_types": Family(mistyped(text for family in SCALARS.values() for text in family), key=None),
+    "aggregate_types": Family(mistyped(AGGREGATES), key=None),
 }
 
 
@@ -70,7 +82,7 @@ class Comparison:
                 by_class[error_class(message)].append(key)
         for keys in by_class.values():
             random.Random(self.options.seed).shuffle(keys)
-            yield from keys[: 1 if "; line " in answer.errors[keys[0]] else self.options.failures]
+            yield from keys[: self.options.failures if answer.heading else 1]
 
     def differences(self, expression: str) -> Iterator[str]:
         ours, theirs = self.ours.answers[expression], self.theirs.answers[expression]
@@ -87,6 +99,8 @@ class Comparison:
                 yield f"on {self.inputs(expression, key)}: {our!r:.200}, and in Spark {their!r:.200}"
 
     def inputs(self, expression: str, key: int) -> str:
+        if self.ours.family.key is None:
+            return "any row"
         columns = ", ".join(edge_values.columns_in(expression)) or "id"
         rows = self.ours.session().query(f"SELECT {columns} FROM edge WHERE {self.ours.family.key} = {key}").rows
         return ", ".join(map(repr, rows))
@@ -139,26 +153,30 @@ def main() -> int:
         def connect(start: Callable[[Path], AbstractContextManager[Server]], ansi: str) -> Session:
             session = stack.enter_context(Session(port(start)))
             session.query(f"SET TIME ZONE '{edge_values.ZONE}'")
-            session.query(edge_values.view(folder / "edge.parquet"))
+            for statement in (*(SPARK_SETTINGS if start is spark else ()), *edge_values.views(folder / "edge.parquet")):
+                session.query(statement)
             session.query(f"SET spark.sql.ansi.enabled={ansi}")
             if start is spark:
                 # It spares each of Spark's statements the cost of opening the file.
-                session.query("CACHE TABLE edge")
-                stack.callback(session.query, "UNCACHE TABLE edge")
+                session.query("CACHE TABLE stored")
+                stack.callback(session.query, "UNCACHE TABLE stored")
             return session
 
         for ansi in options.ansi:
             for name in options.families:
-                family, setting = FAMILIES[name], f"{options.seed} {ansi}"
+                family = FAMILIES[name]
+                setting = f"{options.seed if family.key else 'types'} {ansi}"
                 expressions = [text for text in dict.fromkeys(family.expressions) if re.search(options.match, text)]
                 print(f"{name}, ANSI {ansi}: {len(expressions)} expressions", flush=True)
                 ours = Asker(partial(connect, firesteel, ansi), family, {text: Answer() for text in expressions})
                 answers = {text: kept.load(setting, text) for text in expressions}
                 comparison = Comparison(ours, Asker(partial(connect, spark, ansi), family, answers), options)
-                comparison.ask(expressions)
-                for expression in expressions:
-                    kept.save(setting, expression, answers[expression])
-                    count += comparison.report(expression)
+                for start in range(0, len(expressions), EXPRESSIONS_PER_QUERY):
+                    batch = expressions[start : start + EXPRESSIONS_PER_QUERY]
+                    comparison.ask(batch)
+                    for expression in batch:
+                        kept.save(setting, expression, answers[expression])
+                        count += comparison.report(expression)
         print("Not compared:", *uncovered(connect(firesteel, options.ansi[0])))
     print(f"{count} expressions differ")
     return 1 if count else 0

@@ -75,6 +75,18 @@ TEXTS = {
     "json": '|null|1|"a"|[]|[1,null,2.5]|{}|{"a":1,"b":"x"}|{"a":"1","b":[1]}|{"a":{"b":[1,{"c":2}]}}|{"a":1e2,"a":2}|'
     """{'a':1}|{"a":|{"b":"\\u00e9\\n"}|[{"a":1},{"a":2}]|{"a":99999999999,"b":1.50}""",
     "csv": '|1,a|1|,|x,y|1,"a,b"| 1 , a |1,a,b|1,""|1.5,é',
+    "scalar": r"""null|true|0|-0|-0.0|1|128|32768|2147483648|9223372036854775808|1.0|1.50|-2.5e-3|1E400|01|+1|.5|NaN|"""
+    r"""-Infinity|""|" "|"1"|"1.5"|"1,000.5"|"true"|"NaN"|"+INF"|"é\u00e9\ud83d\udd25\t\/"|"YQ=="|"2024-02-29"|"""
+    r""""2024-3-10 02:30:00"|"2024-11-03T01:30:00.5"|"2024-01-02T03:04:05+05:30"|"02/01/2024"|[]|[1,"a",null]|[[1]]|"""
+    r"""{}|{"b":1,"a":[2.0]}|'x'|x|1 /* c */|0.1234567890123456789012345678901234567890""",
+    "cell": r"""| |0|-0|+1| 1 |128|2147483648|1.0|1.5|1e3|1,000|"1,000.5"|NaN|Inf|-Inf|Infinity|true|TRUE|yes|""|" "|"""
+    r"""null|\N|"a""b"|"a\"b"|a"b|"a"b|"a|a\b|'a'|#a|é;🔥|2024-02-29|2024-2-3|2024-03-10 02:30:00|02/01/2024|"""
+    r"""2024-01-02T03:04:05.5+05:30|1d|0x1F""",
+    "element": "<a/>|<a></a>|<a> </a>|<a>1</a>|<a> 1 </a>|<a>+1</a>|<a>1.5</a>|<a>1e3</a>|<a>2147483648</a>|"
+    "<a>true</a>|<a>NaN</a>|<a>x</a>|<a>1</a><a>2</a>|<a c='2'>1</a>|<a c='x'/>|<a><b>1</b></a>|<a>x<b>1</b>y</a>|"
+    "<a><b>1</b><b>2</b></a>|<a><![CDATA[<1>]]></a>|<a>1<!-- c -->2</a>|<a>&#233;&lt;</a>|<a>2024-02-29</a>|"
+    "<a>2024-03-10T02:30:00</a>|<A>1</A>|text|<b/>|<a>1|<a>null</a>|<a>1,000</a>",
+    "path": "$|$.a|$.A|$.a.b|$.a.b[0]|$.a.b[1].c|$[0]|$[1].a|$['a']|$[\"a\"]|$.b[0]|$[*]|$.*|$.a.b[*]|$[-1]|a|$.|",
     "xml": "<r><a>1</a><b>x</b></r>|<r><a>1.5</a><a>2</a></r>|<r a='1'/>|<r><b>é &amp; </b></r>",
 }
 
@@ -142,7 +154,11 @@ def fingerprint(expression: str) -> str:
     return hashlib.sha256(repr((ROWS, GROUPS, ZONE, sources)).encode()).hexdigest()
 
 
-def view(path: Path) -> str:
+def views(path: Path) -> list[str]:
+    """The statements that make the view `edge`."""
     derived = ", ".join(f"{expression} AS {name}" for name, expression in DERIVED.items())
-    quoted = str(path).replace("`", "``")
-    return f"CREATE TEMPORARY VIEW edge AS SELECT *, {derived} FROM parquet.`{quoted}`"
+    quoted = str(path).replace("\\", "\\\\").replace("'", "\\'")
+    return [
+        f"CREATE TEMPORARY VIEW stored USING parquet OPTIONS (path '{quoted}')",
+        f"CREATE TEMPORARY VIEW edge AS SELECT *, {derived} FROM stored",
+    ]
