@@ -24,6 +24,7 @@ COLUMNS = {
     "url": "concat('https://host', id % 50, '.example/path/', id, '?page=', id % 7)",
     "json": "to_json(named_struct('id', id, 'tags', array('a', hex(id % 13)), 'to', named_struct('zip', id % 9973)))",
     "csv": "concat_ws(',', id, 'name', id % 977)",
+    "xml": "concat('<order><id>', id, '</id><tag>a</tag><tag>', hex(id % 13), '</tag></order>')",
     "numbers": "transform(sequence(0, int(id % 10)), n -> int((id + n * n) % 23))",
     "tags": "map('a', int(id % 5), concat('b', id % 3), int(id % 7))",
 }
@@ -61,6 +62,9 @@ FAMILIES = {
     "URLs": scalars("parse_url(url, 'HOST')", "parse_url(url, 'QUERY', 'page')", "url_encode(text)"),
     "JSON": scalars("get_json_object(json, '$.to.zip')", "from_json(json, 'id INT, tags ARRAY<STRING>')"),
     "CSV": scalars("from_csv(csv, 'a INT, b STRING, c INT')", "to_csv(struct(id, text))"),
+    "XML": scalars("from_xml(xml, 'id INT, tag ARRAY<STRING>')", "to_xml(struct(id, text))"),
+    "VARIANT": scalars("variant_get(parse_json(json), '$.to.zip', 'INT')", "to_json(parse_json(json))"),
+    "collations": scalars("text COLLATE UTF8_LCASE < url", "contains(text COLLATE UTF8_LCASE, '7 FOR')"),
     "array search": scalars("array_contains(numbers, 7)", "array_max(numbers)", "element_at(numbers, -1)"),
     "array edits": scalars("slice(numbers, 2, 3)", "concat(numbers, array(i, k))", "sequence(0, k % 9)"),
     "array sets and order": scalars(
@@ -83,6 +87,35 @@ FAMILIES = {
     "ranks and shifts": windowed("rank() OVER w", "ntile(4) OVER w", "lag(text) OVER w"),
     "window frames": windowed("sum(i) OVER w", "max(x) OVER w", "avg(price) OVER w", frame="ROWS 9 PRECEDING"),
 }
+
+# Whole queries, of the kind that an analyst writes over a table of events.
+QUERIES = {
+    "orders by host and page": """
+        SELECT parse_url(url, 'HOST'), parse_url(url, 'QUERY', 'page'), count(*), sum(price) FROM t GROUP BY 1, 2""",
+    "revenue by month and zip code": """
+        SELECT date_format(moment, 'yyyy-MM'), left(get_json_object(json, '$.to.zip'), 2), sum(price), avg(price)
+        FROM t WHERE get_json_object(json, '$.tags[1]') <> 'A' GROUP BY 1, 2""",
+    "tags in JSON": """
+        SELECT tag, count(*), max(event.to.zip)
+        FROM (SELECT from_json(json, 'tags ARRAY<STRING>, to STRUCT<zip: INT>') AS event FROM t)
+        LATERAL VIEW explode(event.tags) AS tag GROUP BY tag""",
+    "word counts": """
+        SELECT word, count(*) FROM t LATERAL VIEW explode(split(lower(text), '[ ,-]+')) AS word
+        WHERE word NOT RLIKE '^[0-9]+$' GROUP BY word""",
+    "log lines": r"""
+        SELECT regexp_extract(text, r'^(\w+) \d+ for (\S+)-(\d+),', 3), regexp_replace(url, r'\d+', 'N'), count(*)
+        FROM t WHERE url RLIKE r'/path/\d*[05]\?' GROUP BY 1, 2""",
+    "cleaning": """
+        SELECT initcap(trim(split(csv, ',')[1])), upper(substring_index(text, ' ', -1)),
+            translate(split_part(url, '/', 3), '.', '_'), count(*), sum(CAST(split(csv, ',')[2] AS INT))
+        FROM t GROUP BY 1, 2, 3""",
+    "local weekdays and hours": """
+        SELECT date_format(local, 'EEE'), hour(local), count(*), max(datediff(local, day))
+        FROM (SELECT from_utc_timestamp(to_timestamp(time_text), 'America/New_York') AS local, day FROM t)
+        GROUP BY 1, 2""",
+}
+
+FAMILIES |= {name: f"SELECT count(*), sum(hash(*)) FROM ({query})" for name, query in QUERIES.items()}
 
 Outcome = tuple[float, object] | SqlError
 
@@ -108,19 +141,21 @@ def measure(server: Server, data: Path, families: list[str], runs: int) -> list[
 
 def report(families: list[str], theirs: list[Outcome], ours: list[Outcome]) -> bool:
     """Prints the table, and says whether every answer is Spark's."""
-    rows, speedups = [], []
+    rows, speedups = [], {}
     for family, their, our in zip(families, theirs, ours, strict=True):
         if isinstance(their, SqlError) or isinstance(our, SqlError):
             print(f"{family}: {our if isinstance(our, SqlError) else their}", file=sys.stderr)
             rows.append([family, "", "", "", "FAILED"])
             continue
-        speedups.append(their[0] / our[0])
+        speedups[family] = their[0] / our[0]
         answer = "same" if their[1] == our[1] else "DIFFERENT"
         rows.append([family, seconds(their[0]), seconds(our[0]), ratio(their[0], our[0]), answer])
     print(machine())
     print_table(["family", "Spark", "Firesteel", "ratio", "answer"], rows)
-    if speedups:
-        print(f"Median {statistics.median(speedups):.1f}x (target 5x), least {min(speedups):.1f}x (target 1x).")
+    if ratios := [speedup for family, speedup in speedups.items() if family not in QUERIES]:
+        print(f"Families: median {statistics.median(ratios):.1f}x (target 5x), least {min(ratios):.1f}x (target 1x).")
+    if ratios := [speedup for family, speedup in speedups.items() if family in QUERIES]:
+        print(f"Whole queries: least {min(ratios):.1f}x (target 5x).")
     return all(row[-1] == "same" for row in rows)
 
 

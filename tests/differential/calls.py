@@ -12,7 +12,9 @@ def calls(functions: str, *argument_lists: str) -> list[str]:
 
 
 def infix(operators: str, *pairs: str) -> list[str]:
-    return [pair.replace(", ", f" {operator} ", 1) for operator, pair in product(operators.split(), pairs)]
+    """Each operator in place of the comma, outside parentheses, of each pair."""
+    between = re.compile(r", (?![^(]*\))")
+    return [between.sub(f" {operator} ", pair, 1) for operator, pair in product(operators.split(), pairs)]
 
 
 def each(template: str, values: str) -> list[str]:
@@ -104,7 +106,8 @@ SCALARS = {
         *each("extract(? FROM ts)", "YEAROFWEEK|WEEK|DOW_ISO|SECOND"),
         *each("date_part('?', dt)", "DAY|HOUR|MINUTE|SECOND"),
         *each("datepart('?', ym)", "YEAR|MONTH"),
-        *each("timestampadd(?, small, ts)", "QUARTER|DAY|HOUR|MILLISECOND"),
+        *each("timestampadd(?, small, ts)", "QUARTER|WEEK|DAY|HOUR|MINUTE"),
+        *each("timestampadd(?, i, ts)", "SECOND|MILLISECOND"),
         *each("timestampdiff(?, ts, ts2)", "YEAR|MONTH|WEEK|DAY|HOUR|MICROSECOND"),
         *calls("make_date", "small, n, n2"),
         *calls(
@@ -161,6 +164,7 @@ SCALARS = {
         *calls("regexp_extract regexp_extract_all", "s2, regex, 0"),
         *calls("regexp_replace", "s, regex2, '<$0>'", "s2, regex2, part, 2", "s, '(a)(b)?', '$2$1'"),
         *calls("split", "s, part, n", "s2, regex2, 3"),
+        *each("regexp_replace(s, r'?', '<$0>')", r"[^a-c]|[^ ]+|\W+|\s|[.]|é|[é ]+|a+|\d+?|.|(?s).+|(?i)S"),
     ],
     "number_format": [
         *calls("format_number", "big, 0", "x, n", "f, 3", "m, 1", "wide, n"),

@@ -15,7 +15,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from answers import EXPRESSIONS_PER_QUERY, Answer, Asker, Cache, Family, error_c
 from calls import AGGREGATES, SCALARS, WINDOWS, mistyped
 from harness import Server, Session, firesteel, spark
 from harness.data import DATA
+from known import reason_for
 
 REFUSALS = ("UNSUPPORTED_FEATURE", "LIMIT_EXCEEDED")
 
@@ -37,6 +38,7 @@ SPARK_SETTINGS = (
     "SET spark.sql.codegen.wholeStage=false",
     "SET spark.sql.codegen.factoryMode=NO_CODEGEN",
     "SET spark.sql.subexpressionElimination.enabled=false",
+    "SET spark.sql.debug.maxToStringFields=1000",
     "SET spark.sql.adaptive.enabled=false",
     "SET spark.sql.shuffle.partitions=1",
 )
@@ -61,14 +63,16 @@ class Comparison:
     ours: Asker
     theirs: Asker
     options: argparse.Namespace
+    known: set[str] = field(default_factory=set)
 
     def ask(self, expressions: Sequence[str]) -> None:
         self.ours.ask(dict.fromkeys(expressions, self.ours.family.keys()), every_failure=True)
         missing = {}
         for expression in expressions:
             ours, theirs = self.ours.answers[expression], self.theirs.answers[expression]
-            # A difference that is known already is reported without a search for the next.
-            if not any(key in theirs.errors for key in ours.values):
+            # A difference that was found already is reported without a search for the next.
+            failed = (key for key in ours.values if key in theirs.errors)
+            if all(reason_for(expression, self.inputs(expression, key)) for key in failed):
                 missing[expression] = [key for key in sorted(ours.values) if not theirs.knows(key)]
             for key in self.sampled_failures(ours):
                 if not theirs.knows(key):
@@ -94,9 +98,13 @@ class Comparison:
                 agree = allowed[1] in REFUSALS or (key in theirs.errors and error_class(theirs.errors[key]) in allowed)
             else:
                 agree = key in theirs.values and all(map(same, ours.values[key], theirs.values[key]))
-            if not agree:
+            if agree:
+                continue
+            if reason := reason_for(expression, inputs := self.inputs(expression, key)):
+                self.known.add(reason)
+            else:
                 our, their = (answer.errors.get(key) or answer.values[key] for answer in (ours, theirs))
-                yield f"on {self.inputs(expression, key)}: {our!r:.200}, and in Spark {their!r:.200}"
+                yield f"on {inputs}: {our!r:.200}, and in Spark {their!r:.200}"
 
     def inputs(self, expression: str, key: int) -> str:
         if self.ours.family.key is None:
@@ -110,10 +118,20 @@ class Comparison:
         errors = self.ours.answers[expression].errors.values()
         if refusal := next((message for message in errors if error_class(message) in REFUSALS), None):
             print(f"  refused: {expression}: {refusal}")
-        differences = list(self.differences(expression))
+        differences = list(dict.fromkeys(self.differences(expression)))
         if differences:
             print(f"  DIFFERS {len(differences)} times: {expression}", *differences[: self.options.show], sep="\n    ")
         return bool(differences)
+
+
+def held_rows(session: Session) -> str:
+    """Has Spark read the file once, into a relation that it can compute on without running a job."""
+    for statement in SPARK_SETTINGS:
+        session.query(statement)
+    rows = "SELECT collect_list(struct(*)) FROM stored"
+    session.query(f"DECLARE held {session.query(f'DESCRIBE QUERY {rows}').rows[0][1]}")
+    session.query(f"SET VAR held = ({rows})")
+    return f"(SELECT col1.* FROM VALUES {', '.join(f'(held[{row}])' for row in range(edge_values.ROWS))})"
 
 
 def uncovered(session: Session) -> list[str]:
@@ -153,13 +171,9 @@ def main() -> int:
         def connect(start: Callable[[Path], AbstractContextManager[Server]], ansi: str) -> Session:
             session = stack.enter_context(Session(port(start)))
             session.query(f"SET TIME ZONE '{edge_values.ZONE}'")
-            for statement in (*(SPARK_SETTINGS if start is spark else ()), *edge_values.views(folder / "edge.parquet")):
-                session.query(statement)
+            session.query(edge_values.stored_view(folder / "edge.parquet"))
+            session.query(edge_values.edge_view(held_rows(session) if start is spark else "stored"))
             session.query(f"SET spark.sql.ansi.enabled={ansi}")
-            if start is spark:
-                # It spares each of Spark's statements the cost of opening the file.
-                session.query("CACHE TABLE stored")
-                stack.callback(session.query, "UNCACHE TABLE stored")
             return session
 
         for ansi in options.ansi:
@@ -177,6 +191,8 @@ def main() -> int:
                     for expression in batch:
                         kept.save(setting, expression, answers[expression])
                         count += comparison.report(expression)
+                for reason in sorted(comparison.known):
+                    print(f"  known: {reason}")
         print("Not compared:", *uncovered(connect(firesteel, options.ansi[0])))
     print(f"{count} expressions differ")
     return 1 if count else 0

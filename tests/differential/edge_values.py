@@ -154,11 +154,11 @@ def fingerprint(expression: str) -> str:
     return hashlib.sha256(repr((ROWS, GROUPS, ZONE, sources)).encode()).hexdigest()
 
 
-def views(path: Path) -> list[str]:
-    """The statements that make the view `edge`."""
-    derived = ", ".join(f"{expression} AS {name}" for name, expression in DERIVED.items())
+def stored_view(path: Path) -> str:
     quoted = str(path).replace("\\", "\\\\").replace("'", "\\'")
-    return [
-        f"CREATE TEMPORARY VIEW stored USING parquet OPTIONS (path '{quoted}')",
-        f"CREATE TEMPORARY VIEW edge AS SELECT *, {derived} FROM stored",
-    ]
+    return f"CREATE TEMPORARY VIEW stored USING parquet OPTIONS (path '{quoted}')"
+
+
+def edge_view(source: str) -> str:
+    derived = ", ".join(f"{expression} AS {name}" for name, expression in DERIVED.items())
+    return f"CREATE TEMPORARY VIEW edge AS SELECT *, {derived} FROM {source}"

@@ -67,8 +67,11 @@ impl<'a> Call<'a> {
         crate::string::collation::unify(&mut self)?;
         let resolver = function.resolver.as_ref().ok_or_else(|| Error::internal(format!("{name} is only a kernel")))?;
         let label = self.label();
+        // `string('')` goes by the name of its argument, which is empty.
+        let is_nameless =
+            matches!(function.name, "string" | "binary") && self.args.iter().all(|arg| arg.label.is_empty());
         let typed = resolver(self)?;
-        Ok(if typed.label.is_empty() { typed.with_label(label) } else { typed })
+        Ok(if typed.label.is_empty() && !is_nameless { typed.with_label(label) } else { typed })
     }
 
     /// `name(args)`, for the arguments as they are now. Take it after filling in defaults that Spark shows.

@@ -34,9 +34,13 @@ pub(crate) fn functions() -> Vec<Function> {
             .fails(Fails::Never)
             .doc("", "A number that no other row gets."),
         // Volatile, so that it is never folded while planning.
-        Function::simple("raise_error", [DataType::String], DataType::Null, raise)
-            .volatile()
-            .doc("message", "Fails the statement."),
+        Function::scalar("raise_error", 1..=1, |call| {
+            let label = format!("raise_error(USER_RAISED_EXCEPTION, map(errorMessage, {}))", call.args[0].label);
+            Ok(call.expect(&[DataType::String])?.run(DataType::Null)?.with_label(label))
+        })
+        .kernel(raise)
+        .volatile()
+        .doc("message", "Fails the statement."),
         Function::scalar("assert_true", 1..=2, assert_true)
             .doc("condition[, message]", "NULL if the condition is true. Otherwise it fails the statement."),
     ]

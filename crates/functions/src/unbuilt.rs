@@ -13,6 +13,10 @@ pub(crate) const UNBUILT: &[(&[&str], &str)] = &[
         "Rows do not carry the file or the task that they came from.",
     ),
     (&["python_worker_logs"], "There are no Python workers. Read the server's log."),
+    (
+        &["st_asbinary", "st_geogfromwkb", "st_geomfromwkb", "st_setsrid", "st_srid"],
+        "There are no geospatial types. Keep the WKB in a BINARY column.",
+    ),
     (&["approx_top_k_accumulate", "approx_top_k_combine", "approx_top_k_estimate"], "Use `approx_top_k`."),
     (
         &["from_avro", "from_protobuf", "schema_of_avro", "to_avro", "to_protobuf"],

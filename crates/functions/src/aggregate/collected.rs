@@ -273,3 +273,41 @@ fn compact(array: ArrayRef) -> Result<ArrayRef> {
     let children = children.collect::<Result<_>>()?;
     Ok(make_array(data.into_builder().child_data(children).build()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::StringViewArray;
+
+    use super::*;
+
+    #[derive(Debug)]
+    struct Values;
+
+    impl Summary for Values {
+        fn summarize(&self, groups: Groups) -> Result<ArrayRef> {
+            Ok(groups.values)
+        }
+    }
+
+    const ROWS: usize = 1000;
+    const BYTES: usize = 1000;
+
+    fn size_after(keep: Keep, batches: usize, rows: &Rows<'_>) -> usize {
+        let texts: ArrayRef = Arc::new(StringViewArray::from_iter_values((0..ROWS).map(|row| format!("{row:BYTES$}"))));
+        let mut states = Collect::new(keep, &DataType::String, Values).states();
+        states.grow(1);
+        for _ in 0..batches {
+            states.update(std::slice::from_ref(&texts), rows.clone()).unwrap();
+        }
+        states.size()
+    }
+
+    #[test]
+    fn the_size_follows_the_values_that_are_held() {
+        let (all, batch) = (Rows::ungrouped(ROWS), ROWS * BYTES);
+        assert!((10 * batch..11 * batch).contains(&size_after(Keep::All, 10, &all)));
+        assert!((batch..4 * batch).contains(&size_after(Keep::Tally, 10, &all)));
+        let only_first = all.without(Some((0..ROWS).map(|row| row == 0).collect()));
+        assert!((BYTES..3 * BYTES).contains(&size_after(Keep::All, 1, &only_first)));
+    }
+}

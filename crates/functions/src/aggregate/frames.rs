@@ -16,8 +16,12 @@ use firesteel_common::{DataType, Result};
 
 use super::fold::{Fold, State};
 use super::udaf::{Definition, Rows, Udaf};
+use crate::collection::lists::{check_size, weight};
+use crate::kernel::check_cancelled;
 use crate::operator::normalize_floats;
 use crate::{Call, Over, Typed, external};
+
+const QUICK_FRAME_ROWS: usize = 256;
 
 impl Call<'_> {
     /// The window, unless every row's frame is its whole partition.
@@ -88,7 +92,9 @@ pub(super) fn one_by_one(
 ) -> Result<ArrayRef> {
     let (mut states, mut held) = (definition.states(), 0..0);
     let mut results = vec![states.finish(0)?];
+    let mut made = 0;
     for frame in frames {
+        check_cancelled()?;
         if frame.start != held.start {
             (states, held) = (definition.states(), frame.start..frame.start);
         }
@@ -97,7 +103,10 @@ pub(super) fn one_by_one(
         states.grow(1);
         states.update(&values, Rows::ungrouped(added.len()))?;
         held.end = added.end;
-        results.push(states.finish(1)?);
+        let result = states.finish(1)?;
+        made += weight(&result);
+        check_size(made)?;
+        results.push(result);
     }
     Ok(concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
 }
@@ -123,6 +132,9 @@ pub(super) fn slide<F: Fold>(
     let mut results = Vec::with_capacity(frames.len());
     for frame in frames {
         if frame.start > pivot {
+            if frame.len() > QUICK_FRAME_ROWS {
+                check_cancelled()?;
+            }
             pivot = if F::ANY_ORDER { frame.end.max(frame.start) } else { frame.start };
             (after, end) = (F::State::EMPTY, pivot);
             before.truncate(1);

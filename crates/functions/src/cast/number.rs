@@ -71,7 +71,7 @@ impl Conversion<'_> {
                 if !value.is_finite() {
                     return Ok(None);
                 }
-                let exact = || parse::decimal(ryu::Buffer::new().format_finite(value), *precision, *scale).ok();
+                let exact = || parse::decimal(&double_text(value), *precision, *scale).ok();
                 let quick = math::clear_rounding(value, i32::from(*scale)).map(|scaled| i128::from(scaled as i64));
                 match quick.or_else(exact).filter(|unscaled| decimal::fits(*unscaled, *precision)) {
                     None => self.fail(|| decimal::out_of_range(double_text(value), self.to)),
@@ -123,6 +123,9 @@ impl Conversion<'_> {
                 let seconds =
                     map_values(array, Arrow::Int64, |micros: i64| Ok(Some(micros.div_euclid(MICROS_PER_SECOND))))?;
                 with_integer!(to, T => self.narrow::<T>(&seconds))
+            }
+            Decimal(..) => {
+                self.decimals(&map_values(array, Arrow::Decimal128(19, 6), |n: i64| Ok(Some(i128::from(n))))?, 6)
             }
             _ => {
                 let seconds = |micros: i64| Ok(Some(micros as f64 / MICROS_PER_SECOND as f64));

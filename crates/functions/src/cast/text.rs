@@ -9,6 +9,8 @@ use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Field, Result};
 use itertools::Itertools;
 
+pub(crate) use super::float_text::double_text;
+pub use super::float_text::{write_double, write_float};
 use crate::datetime::{interval, text as datetime};
 use crate::document::variant;
 use crate::kernel::{Column, open, with_integer};
@@ -221,39 +223,4 @@ fn write_with_point(digits: &str, whole: i32, out: &mut String) {
         out.extend(std::iter::repeat_n('0', (-whole).max(0) as usize));
         out.push_str(after);
     }
-}
-
-/// As Java's `Double.toString`: `1.0`, `1.0E7`, `1.0E-4`, `Infinity`.
-pub fn write_double(value: f64, out: &mut String) {
-    write_java_float(ryu::Buffer::new().format(value), value.abs(), out);
-}
-
-/// As Java's `Float.toString`.
-pub fn write_float(value: f32, out: &mut String) {
-    write_java_float(ryu::Buffer::new().format(value), value.abs().into(), out);
-}
-
-pub(crate) fn double_text(value: f64) -> String {
-    let mut text = String::new();
-    write_double(value, &mut text);
-    text
-}
-
-/// Lays out the `shortest` digits that identify a number.
-fn write_java_float(shortest: &str, magnitude: f64, out: &mut String) {
-    if (1e-3..1e7).contains(&magnitude) || magnitude == 0.0 || magnitude.is_nan() {
-        return out.push_str(shortest);
-    }
-    let unsigned = shortest.trim_start_matches('-');
-    out.push_str(&shortest[..shortest.len() - unsigned.len()]);
-    if magnitude.is_infinite() {
-        return out.push_str("Infinity");
-    }
-    let (mantissa, exponent) = unsigned.split_once('e').unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = [whole, fraction].concat();
-    let zeros = digits.len() - digits.trim_start_matches('0').len();
-    let exponent = exponent.parse::<i32>().unwrap_or(0) + whole.len() as i32 - 1 - zeros as i32;
-    let (first, rest) = digits.trim_matches('0').split_at(1);
-    let _ = write!(out, "{first}.{}E{exponent}", if rest.is_empty() { "0" } else { rest });
 }

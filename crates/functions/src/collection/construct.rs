@@ -100,10 +100,15 @@ fn make_struct(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 fn array_repeat(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let (elements, counts) = (Lists::singles(inputs, 0)?, inputs.array(1)?);
     let counts = counts.as_primitive::<Int32Type>();
+    // The copies of a string share its bytes, until they are written or joined.
+    let texts = elements.values.as_string_view_opt();
+    let weight = |element: std::ops::Range<usize>| {
+        texts.map_or(0, |texts| texts.value(element.start).len() / 8) + elements_in(&elements.values, element)
+    };
     let sizes = both(elements.ranges(), counts).flatten();
     check_generated(
         sizes
-            .map(|(element, count)| elements_in(&elements.values, element).saturating_mul(count.max(0) as usize))
+            .map(|(element, count)| weight(element).saturating_mul(count.max(0) as usize))
             .fold(0, usize::saturating_add),
     )?;
     let (shape, picks) = Shape::fill(both(elements.ranges(), counts), |(element, count), picks| {

@@ -223,7 +223,7 @@ pub(super) fn elements_in(array: &dyn Array, rows: Range<usize>) -> usize {
 }
 
 /// As [`elements_in`] all of `array`, with the bytes of its strings too.
-pub(super) fn weight(array: &dyn Array) -> usize {
+pub(crate) fn weight(array: &dyn Array) -> usize {
     elements_in(array, 0..array.len())
         + array.as_string_view_opt().map_or(0, |texts| texts.total_buffer_bytes_used()) / ELEMENT_BYTES
 }

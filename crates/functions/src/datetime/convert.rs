@@ -39,8 +39,9 @@ pub(super) fn functions() -> Vec<Function> {
             call.expect(&[DataType::String, DataType::String, TimestampNtz])?.run_labelled(TimestampNtz)
         })
         .kernel(|inputs| {
+            let (mut sources, mut targets) = (Compiled::new(inputs, zone_by_id), Compiled::new(inputs, zone_by_id));
             inputs.map(|(from, to, local): (&str, &str, i64)| {
-                Ok(Some(to_local(to_instant(local, zone_by_id(from)?), zone_by_id(to)?)))
+                Ok(Some(to_local(to_instant(local, *sources.get(from)?), *targets.get(to)?)))
             })
         })
         .doc("[source_zone, ]target_zone, timestamp_ntz", "What the target zone's clock shows at that time."),

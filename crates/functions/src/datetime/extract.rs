@@ -10,6 +10,7 @@ use super::calendar::{
 use super::interval::{Parts, unit_size};
 use super::zone::Local;
 use super::{clock, expect_timestamp};
+use crate::kernel::map_numbers;
 use crate::{Call, Fails, Function, Inputs, Kind, Typed};
 
 const SECONDS: DataType = DataType::Decimal(8, 6);
@@ -71,7 +72,8 @@ fn thursday(days: i64) -> i64 {
 
 fn of_date(name: &'static str, field: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Function {
     Function::simple(name, [DataType::Date], DataType::Int, move |inputs| {
-        inputs.map(|(days,): (i32,)| Ok(Some(field(days.into()) as i32)))
+        let each = |days: i32| Some(field(days.into()) as i32);
+        map_numbers(&inputs.array(0)?, DataType::Int.to_arrow(), each, &|_| Ok(None))
     })
 }
 

@@ -134,8 +134,8 @@ fn timestamp_label(call: &Call<'_>) -> String {
 fn timestamp_of_fields(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let mut zones = Compiled::new(inputs, zone_by_id);
     inputs.map(|(year, month, day, hour, minute, micros, zone): (i32, i32, i32, i32, i32, i128, &str)| {
-        let mut build = || {
-            let zone: Zone = clock_of(&inputs.options.returns, *zones.get(zone)?);
+        let zone: Zone = clock_of(&inputs.options.returns, *zones.get(zone)?);
+        let build = || {
             // A leap second is the start of the next minute.
             if (60_000_001..61_000_000).contains(&micros) {
                 bail!("INVALID_FRACTION_OF_SECOND", "The second 60 cannot have a fraction.");

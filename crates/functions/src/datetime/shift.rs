@@ -97,7 +97,7 @@ fn add_units(inputs: &Inputs<'_>) -> Result<ArrayRef> {
         let moved = match *units.get(unit)? {
             Unit::Months(size) => times(size).and_then(|months| add_months(start, months, zone)),
             Unit::Days(size) => times(size).and_then(|days| add_days(start, days, zone)),
-            Unit::Micros(size) => quantity.checked_mul(size).and_then(|micros| add_micros(start, micros, 1, zone)),
+            Unit::Micros(size) => quantity.checked_mul(size).and_then(|micros| start.checked_add(micros)),
         };
         or_fail(inputs, moved, || {
             error!("DATETIME_OVERFLOW", "Adding {quantity} {unit} leaves the range of timestamps.")

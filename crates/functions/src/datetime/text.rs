@@ -206,6 +206,9 @@ fn write_pair(below_100: i64, out: &mut String) {
 /// Appends a number with zeros in front, up to `width` digits.
 #[inline]
 pub(super) fn write_padded(number: u64, width: usize, out: &mut String) {
+    if width == 2 && number < 100 {
+        return write_pair(number as i64, out);
+    }
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(number);
     out.extend(std::iter::repeat_n('0', width.saturating_sub(digits.len())));

@@ -1,7 +1,9 @@
 //! Converts between instants and the wall clock of a time zone, by Java's rules.
 
+use std::sync::OnceLock;
+
 use chrono::{DateTime, LocalResult, NaiveDateTime, Offset, TimeZone};
-use chrono_tz::{Tz, TzOffset};
+use chrono_tz::{TZ_VARIANTS, Tz, TzOffset};
 use firesteel_common::settings::Zone;
 
 use super::calendar::{Date, MICROS_PER_DAY, MICROS_PER_SECOND, SECONDS_PER_DAY, is_leap, weekday, year_start};
@@ -72,6 +74,9 @@ impl Local {
             Rules::Listed(region) => region,
         };
         let second = self.days.saturating_mul(SECONDS_PER_DAY).saturating_add(self.micros / MICROS_PER_SECOND);
+        if let Some(offset) = steady_offset(second, region) {
+            return (offset, offset);
+        }
         let listed = listed_time(second, region);
         let (first, last) = match region.offset_from_local_datetime(&listed) {
             LocalResult::Single(offset) => (offset, offset),
@@ -104,8 +109,25 @@ fn rules(zone: Zone) -> Rules {
 pub fn offset_at(instant: i64, zone: Zone) -> i64 {
     match rules(zone) {
         Rules::Fixed(offset) => offset,
-        Rules::Listed(region) => seconds_of(region_offset(instant.div_euclid(MICROS_PER_SECOND), region)),
+        Rules::Listed(region) => {
+            let second = instant.div_euclid(MICROS_PER_SECOND);
+            steady_offset(second, region).unwrap_or_else(|| seconds_of(region_offset(second, region)))
+        }
     }
+}
+
+/// The region's offset in a week from 1970 on, unless it changes within a day of that week. So `second` may be an
+/// instant or a reading of the clock.
+#[inline]
+fn steady_offset(second: i64, region: Tz) -> Option<i64> {
+    type Weeks = OnceLock<Vec<Option<i32>>>;
+    static REGIONS: [Weeks; TZ_VARIANTS.len()] = [const { Weeks::new() }; TZ_VARIANTS.len()];
+    let weeks = REGIONS.get(region as usize)?.get_or_init(|| {
+        let on_day = |day: i64| region_offset(day * SECONDS_PER_DAY, region).fix().local_minus_utc();
+        let days: Vec<_> = (-1..END_OF_TABLES / SECONDS_PER_DAY).map(on_day).collect();
+        days.windows(10).step_by(7).map(|days| days.iter().all(|day| *day == days[0]).then_some(days[0])).collect()
+    });
+    weeks.get(usize::try_from(second).ok()? / (7 * SECONDS_PER_DAY as usize))?.map(i64::from)
 }
 
 pub(super) fn region_offset(second: i64, region: Tz) -> TzOffset {

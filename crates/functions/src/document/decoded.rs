@@ -40,6 +40,7 @@ impl Fault {
             DataType::Date => "give its pattern in the option dateFormat",
             DataType::Timestamp => "give its pattern in the option timestampFormat",
             DataType::TimestampNtz => "give its pattern in the option timestampNTZFormat",
+            _ if to.is_numeric() => "declare another type, or in CSV give the text in the option nullValue",
             _ => "declare another type",
         };
         Self::new(row, format!("'{shown}{cut}' is not a valid {}; {cure}", to.sql()))

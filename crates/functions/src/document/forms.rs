@@ -123,6 +123,9 @@ impl Forms {
 
     /// Spark drops every comma. In a file they must set off thousands, since `1,5` is one and a half in much of the world.
     pub(super) fn decimal(&self, text: &str, precision: u8, scale: u8) -> Option<i128> {
+        if self.origin != Origin::File && text.trim_ascii().len() < text.len() {
+            return None;
+        }
         parse::decimal(text, precision, scale).ok().or_else(|| {
             let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
             let mut groups = whole.trim_start_matches(['-', '+']).split(',');
@@ -140,11 +143,11 @@ impl Forms {
 
     pub(super) fn date_reader(&self) -> Result<impl Fn(&str) -> Option<i32>> {
         let pattern = self.date.parser()?;
-        let lenient = pattern.is_none() || self.fallback;
+        let (lenient, origin) = (pattern.is_none() || self.fallback, self.origin);
         Ok(move |text: &str| {
             pattern
                 .and_then(|pattern| pattern.parse_date(text))
-                .or_else(|| lenient.then(|| datetime::parse_date(text))?)
+                .or_else(|| lenient.then(|| datetime::parse_date(text).filter(|_| !is_count(text, origin)))?)
         })
     }
 
@@ -152,6 +155,7 @@ impl Forms {
         let zoned = *to == DataType::Timestamp;
         let pattern = if zoned { &self.timestamp } else { &self.timestamp_ntz }.parser()?;
         let plain = move |text: &str| match zoned {
+            _ if is_count(text, self.origin) => None,
             true => datetime::parse_timestamp(text, self.zone),
             false => datetime::parse_timestamp_ntz(text).filter(|_| !datetime::has_zone(text)),
         };
@@ -190,7 +194,7 @@ impl Forms {
                 let (days, pattern) = (open::<i32>(array)?, Pattern::for_formatting(pattern)?);
                 Ok(Box::new(move |row, out| pattern.write_date(days[row], out)))
             }
-            (DataType::Timestamp, _) => self.timestamp_writer(array, &self.timestamp, self.zone, "XXX"),
+            (DataType::Timestamp, _) => self.timestamp_writer(array, &self.timestamp, self.zone, "XXXXX"),
             (DataType::TimestampNtz, _) => self.timestamp_writer(array, &self.timestamp_ntz, Zone::UTC, ""),
             _ => {
                 let writer = ValueWriter::new(array, data_type, Style::LegacyCast, self.zone)?;
@@ -221,6 +225,12 @@ impl Forms {
             if micros[row] % 1000 == 0 { &coarse } else { &fine }.write(micros[row], zone, out)
         }))
     }
+}
+
+/// In a file, `45293` is more likely a spreadsheet's count of days than the year that Spark takes it for.
+#[inline]
+fn is_count(text: &str, origin: Origin) -> bool {
+    origin == Origin::File && text.len() > 4 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn boolean(text: &str) -> Option<bool> {

@@ -4,7 +4,7 @@ use firesteel_common::Result;
 
 use super::Inputs;
 
-/// A kernel can have one of these, as it takes the kernel's place for [`Inputs::prepared`].
+/// A kernel's compilers must all be of one type and function, as they share its place for [`Inputs::prepared`].
 pub struct Compiled<'a, T, F> {
     inputs: &'a Inputs<'a>,
     compile: F,

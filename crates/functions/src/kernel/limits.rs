@@ -82,7 +82,34 @@ impl Generated {
 
 #[cfg(test)]
 mod tests {
+    use firesteel_common::{DataType, Settings};
+
     use super::*;
+    use crate::{Context, Typed};
+
+    thread_local! {
+        /// The statement counts as cancelled once it has been asked about this often.
+        static POLLS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
+    }
+
+    #[test]
+    fn a_cancellation_stops_a_kernel_within_one_value() {
+        watch_cancellation(|| POLLS_LEFT.replace(POLLS_LEFT.get().saturating_sub(1)) == 0);
+        let context = Context::new(&Settings::default(), "user", "default");
+        let text = |part: &str, times| Typed::string(part.repeat(times));
+        let collated = Typed { data_type: DataType::collated("UNICODE_CI"), ..text("a", 1_000_000) };
+        let calls = [
+            ("levenshtein", [text("a", 1_000_000), text("b", 1_000_000)]),
+            ("rlike", [text("a", 1_000_000), Typed::string(r"(a)\1{1,500}b")]),
+            ("contains", [collated, text("b", 100)]),
+        ];
+        for (name, args) in calls {
+            let call = context.call(name, args.into()).unwrap();
+            POLLS_LEFT.set(10);
+            assert_eq!(call.constant().unwrap_err().class(), "QUERY_CANCELLED", "{name}");
+            POLLS_LEFT.set(usize::MAX);
+        }
+    }
 
     #[test]
     fn asks_for_a_smaller_batch_only_where_one_can_be_had() {

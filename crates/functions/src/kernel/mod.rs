@@ -23,7 +23,7 @@ use firesteel_common::{DataType, Error, Result};
 pub(crate) use limits::{Generated, MAX_BATCH_BYTES, check_cancelled, check_value_size, prefer_small_batch};
 pub use limits::{watch_cancellation, with_smaller_batches};
 pub(crate) use numbers::with_integer;
-pub use numbers::{Number, map_numbers, map_values, open};
+pub use numbers::{Number, choose, map_numbers, map_values, open};
 pub use rows::{Column, Output, Row, write_column};
 
 use crate::{Context, Fails, Function, Mode, Typed, external};

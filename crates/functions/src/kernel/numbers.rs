@@ -3,8 +3,8 @@
 //! They run over the values without looking at NULLs, so that the compiler can vectorize them, and go back row by row
 //! only if some value was turned down. A closure therefore sees whatever lies under a NULL, and must not panic on it.
 
-use arrow::array::{Array, ArrayData, ArrayRef, make_array};
-use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use arrow::array::{Array, ArrayData, ArrayRef, BooleanArray, make_array};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType as Arrow};
 use firesteel_common::{Error, Result};
 
@@ -77,6 +77,25 @@ pub fn map_values<'a, A: Column<'a>, O: Output>(
         O::push(&mut builder, if valid { compute(A::read(&values, row))? } else { None });
     }
     O::finish(builder, to)
+}
+
+/// On each row, `chosen` where `mask` is true and else `other`. Arrow's `zip` is slow where the mask often changes.
+pub fn choose(mask: &BooleanArray, chosen: &ArrayRef, other: &ArrayRef) -> Result<ArrayRef> {
+    fn values<N: Number>(mask: &BooleanBuffer, chosen: &ArrayRef, other: &ArrayRef) -> Result<ArrayRef> {
+        let valid =
+            |array: &ArrayRef| array.nulls().map_or(BooleanBuffer::new_set(mask.len()), |it| it.inner().clone());
+        let nulls = &(mask & &valid(chosen)) | &(&!mask & &valid(other));
+        let (firsts, mut values) = (open::<N>(chosen)?, open::<N>(other)?.to_vec());
+        mask.set_indices().for_each(|row| values[row] = firsts[row]);
+        finish(values, Some(nulls.into()), chosen.data_type().clone())
+    }
+    let is_true = mask.nulls().map_or_else(|| mask.values().clone(), |nulls| mask.values() & nulls.inner());
+    match chosen.data_type().primitive_width() {
+        Some(4) => values::<i32>(&is_true, chosen, other),
+        Some(8) => values::<i64>(&is_true, chosen, other),
+        Some(16) if chosen.data_type().is_numeric() => values::<i128>(&is_true, chosen, other),
+        _ => Ok(arrow::compute::kernels::zip::zip(mask, chosen, other)?),
+    }
 }
 
 /// The values of `array`, to be read as `A`.

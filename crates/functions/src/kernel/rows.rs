@@ -14,7 +14,7 @@ use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType as Arrow, IntervalMonthDayNano};
 use firesteel_common::{Error, Result};
 
-use super::{Inputs, check_cancelled};
+use super::{Inputs, check_cancelled, check_value_size};
 
 /// How many rows pass between two looks at whether the statement was cancelled.
 const ROWS_PER_CHECK: usize = 1024;
@@ -37,6 +37,11 @@ pub trait Output: Sized {
     fn builder(rows: usize) -> Self::Builder;
     fn push(builder: &mut Self::Builder, value: Option<Self>);
     fn finish(builder: Self::Builder, data_type: Arrow) -> Result<ArrayRef>;
+
+    /// The length of a string or a binary.
+    fn bytes(&self) -> usize {
+        0
+    }
 }
 
 macro_rules! numbers {
@@ -120,7 +125,7 @@ impl<'a, T: Column<'a>> Column<'a> for Option<T> {
 }
 
 macro_rules! outputs {
-    ($($value:ty: $builder:ty = $new:expr);+) => {$(
+    ($($value:ty: $builder:ty = $new:expr, $bytes:expr);+) => {$(
         impl Output for $value {
             type Builder = $builder;
 
@@ -136,17 +141,22 @@ macro_rules! outputs {
             fn finish(mut builder: Self::Builder, _: Arrow) -> Result<ArrayRef> {
                 Ok(Arc::new(builder.finish()))
             }
+
+            #[inline]
+            fn bytes(&self) -> usize {
+                $bytes(self)
+            }
         }
     )+};
 }
 
 outputs!(
-    bool: BooleanBuilder = BooleanBuilder::with_capacity;
-    &str: StringViewBuilder = StringViewBuilder::with_capacity;
-    String: StringViewBuilder = StringViewBuilder::with_capacity;
-    std::borrow::Cow<'_, str>: StringViewBuilder = StringViewBuilder::with_capacity;
-    &[u8]: BinaryBuilder = |rows| BinaryBuilder::with_capacity(rows, 0);
-    Vec<u8>: BinaryBuilder = |rows| BinaryBuilder::with_capacity(rows, 0)
+    bool: BooleanBuilder = BooleanBuilder::with_capacity, |_| 0;
+    &str: StringViewBuilder = StringViewBuilder::with_capacity, str::len;
+    String: StringViewBuilder = StringViewBuilder::with_capacity, str::len;
+    std::borrow::Cow<'_, str>: StringViewBuilder = StringViewBuilder::with_capacity, str::len;
+    &[u8]: BinaryBuilder = |rows| BinaryBuilder::with_capacity(rows, 0), <[u8]>::len;
+    Vec<u8>: BinaryBuilder = |rows| BinaryBuilder::with_capacity(rows, 0), <[u8]>::len
 );
 
 /// The first arguments of a kernel on one row: a tuple of [`Column`] types.
@@ -169,7 +179,8 @@ macro_rules! rows {
                         visit(valid.then(|| ($($kind::read(&columns.$index.0, row & columns.$index.1),)+)))?;
                     }
                 }
-                Ok(())
+                // A search that gave up on seeing the cancellation has left a wrong value.
+                check_cancelled()
             }
         }
     )+};
@@ -186,7 +197,9 @@ impl Inputs<'_> {
     ) -> Result<ArrayRef> {
         let mut builder = O::builder(self.rows);
         R::each(self, |row| {
-            O::push(&mut builder, row.map_or(Ok(None), &mut compute)?);
+            let value = row.map_or(Ok(None), &mut compute)?;
+            check_value_size(value.as_ref().map_or(0, O::bytes))?;
+            O::push(&mut builder, value);
             Ok(())
         })?;
         O::finish(builder, self.options.returns.to_arrow())
@@ -202,6 +215,7 @@ impl Inputs<'_> {
         R::each(self, |row| {
             text.clear();
             let written = row.map_or(Ok(None), |row| write(row, &mut text))?;
+            check_value_size(text.len())?;
             builder.append_option(written.map(|()| &text));
             Ok(())
         })?;
@@ -231,7 +245,9 @@ pub fn write_column(array: &dyn Array, write: &dyn Fn(usize, &mut String) -> Res
     let (mut builder, mut text) = (StringViewBuilder::with_capacity(array.len()), String::new());
     for row in 0..array.len() {
         text.clear();
-        builder.append_option(array.is_valid(row).then(|| write(row, &mut text)).transpose()?.map(|()| &text));
+        let written = array.is_valid(row).then(|| write(row, &mut text)).transpose()?;
+        check_value_size(text.len())?;
+        builder.append_option(written.map(|()| &text));
     }
     Ok(Arc::new(builder.finish()))
 }

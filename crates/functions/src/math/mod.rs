@@ -7,7 +7,7 @@ mod real;
 mod round;
 
 pub use random::XorShift;
-pub(crate) use round::clear_rounding;
+pub(crate) use round::{clear_rounding, round_unscaled};
 
 use crate::Function;
 

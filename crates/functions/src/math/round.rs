@@ -120,7 +120,7 @@ fn compute(inputs: &Inputs<'_>, mode: RoundingMode) -> Result<ArrayRef> {
 
 /// `value` of scale `from`, rounded to `scale` digits. The result's scale is `scale`, held between 0 and `from`.
 #[inline]
-fn round_unscaled(value: i128, from: u8, scale: i32, mode: RoundingMode) -> Option<i128> {
+pub(crate) fn round_unscaled(value: i128, from: u8, scale: i32, mode: RoundingMode) -> Option<i128> {
     let dropped = i32::from(from).saturating_sub(scale);
     let (quotient, remainder, against_half) = match u8::try_from(dropped) {
         _ if dropped <= 0 => return Some(value),
@@ -163,7 +163,7 @@ fn round_double(value: f64, scale: i32, mode: RoundingMode) -> f64 {
 }
 
 fn round_digits(value: f64, scale: i32, mode: RoundingMode) -> Option<f64> {
-    let digits: BigDecimal = ryu::Buffer::new().format_finite(value).parse().ok()?;
+    let digits: BigDecimal = crate::cast::text::double_text(value).parse().ok()?;
     let scale = i64::from(scale.max(-FURTHEST_PLACE)).min(digits.fractional_digit_count());
     let (unscaled, scale) = digits.with_scale_round(scale, mode).into_bigint_and_scale();
     format!("{unscaled}e{}", -scale).parse().ok()

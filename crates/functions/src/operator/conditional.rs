@@ -1,17 +1,16 @@
 //! CASE, and the functions that choose among their arguments.
 
 use arrow::array::{Array, ArrayRef, new_null_array};
-use arrow::compute::kernels::zip::zip;
-use arrow::compute::{is_not_null, is_null, nullif, or_kleene};
+use arrow::compute::{is_null, nullif, or_kleene};
 use datafusion::logical_expr::{Case, Expr, Operator};
-use firesteel_common::{DataType, Error, Result};
+use firesteel_common::{DataType, Result};
 use itertools::Itertools;
 
 use super::comparison::{compare_arrays, comparison_type};
 use super::key::check_orderable;
 use super::{can_fail, operands};
 use crate::cast::{cast, cast_array};
-use crate::kernel::Options;
+use crate::kernel::{Options, choose};
 use crate::{Call, Context, Fails, Function, Inputs, Mode, Typed, coercion};
 
 const ANY: usize = usize::MAX;
@@ -110,11 +109,10 @@ fn coalesce(call: Call<'_>) -> Result<Typed> {
 fn first_present(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let mut result = inputs.array(0)?;
     for index in 1..inputs.count() {
-        result = match (result.logical_null_count(), inputs.constant(index)) {
-            (0, _) => break,
-            (nulls, _) if nulls == inputs.rows => inputs.array(index)?,
-            (_, Some(constant)) => zip(&is_not_null(&result)?, &result, &constant.to_scalar()?)?,
-            (_, None) => zip(&is_not_null(&result)?, &result, &inputs.array(index)?)?,
+        result = match result.logical_null_count() {
+            0 => break,
+            nulls if nulls == inputs.rows => inputs.array(index)?,
+            _ => choose(&is_null(&result)?, &inputs.array(index)?, &result)?,
         };
     }
     Ok(result)
@@ -166,6 +164,6 @@ fn pick_extreme(inputs: &Inputs<'_>, op: Operator) -> Result<ArrayRef> {
     (1..inputs.count()).try_fold(inputs.array(0)?, |best, index| {
         let next = inputs.array(index)?;
         let beaten = or_kleene(&is_null(&best)?, &compare_arrays(&next, op, &best, &inputs.options.returns)?)?;
-        Ok::<_, Error>(zip(&beaten, &next, &best)?)
+        choose(&beaten, &next, &best)
     })
 }

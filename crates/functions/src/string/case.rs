@@ -26,21 +26,30 @@ fn change(name: &'static str, write: impl Fn(&str, &mut String) + Send + Sync + 
 }
 
 fn write_upper(text: &str, out: &mut String) {
-    if text.is_ascii() {
-        out.push_str(text);
-        out.make_ascii_uppercase();
-    } else {
-        *out = text.to_uppercase();
-    }
+    write_each(text, char::to_uppercase, out);
+    out.make_ascii_uppercase();
 }
 
 fn write_lower(text: &str, out: &mut String) {
-    if text.is_ascii() {
-        out.push_str(text);
-        out.make_ascii_lowercase();
-    } else {
+    write_each(text, char::to_lowercase, out);
+    out.make_ascii_lowercase();
+    // The letters around a sigma decide whether it is final.
+    if !text.is_ascii() && text.contains('Σ') {
         *out = text.to_lowercase();
     }
+}
+
+/// Appends the text with `change` applied to each character beyond ASCII.
+#[inline]
+fn write_each<I: Iterator<Item = char>>(mut text: &str, change: impl Fn(char) -> I, out: &mut String) {
+    while !text.is_ascii() {
+        let (plain, rest) = text.split_at(text.bytes().take_while(u8::is_ascii).count());
+        let mut rest = rest.chars();
+        out.push_str(plain);
+        out.extend(rest.next().into_iter().flat_map(&change));
+        text = rest.as_str();
+    }
+    out.push_str(text);
 }
 
 fn write_title(text: &str, out: &mut String) {

@@ -51,8 +51,24 @@ fn replace(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     })
 }
 
+/// What becomes of each ASCII character, if `translate` has constants that change no others.
+fn ascii_table(inputs: &Inputs<'_>) -> Option<[Option<char>; 128]> {
+    let [from, to] = [1, 2].map(|index| inputs.constant(index)?.try_as_str()?);
+    let (from, to) = (from.filter(|from| from.is_ascii())?, to?);
+    Some(std::array::from_fn(|code| match from.find(char::from(code as u8)) {
+        Some(index) => to.chars().nth(index).filter(|c| *c != '\0'),
+        None => Some(char::from(code as u8)),
+    }))
+}
+
 fn translate(inputs: &Inputs<'_>) -> Result<ArrayRef> {
     let search = Search::of(inputs)?;
+    if let Some(table) = ascii_table(inputs).filter(|_| search.is_exact()) {
+        return inputs.map_text(|(text,): (&str,), out| {
+            out.extend(text.chars().filter_map(|c| table.get(c as usize).copied().unwrap_or(Some(c))));
+            Ok(Some(()))
+        });
+    }
     inputs.map_text(|(mut text, from, to): (&str, &str, &str), out| {
         while let Some(first) = text.chars().next() {
             let (replacement, end) = match search.leading_member(text, from) {

@@ -1,6 +1,7 @@
 //! Converts between strings and binaries: character sets, hexadecimal and Base64.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use arrow::array::ArrayRef;
 use base64::Engine;
@@ -28,6 +29,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::scalar("hex", 1..=1, |call| match &call.args[0].data_type {
             number if number.is_numeric() || *number == DataType::Null => resolve(call, &[Long], &Text),
             Binary => call.run(Text),
+            DataType::String => call.expect(&[Binary])?.run(Text),
             _ => resolve(call, &[Text], &Text),
         })
         .kernel(hex)
@@ -75,9 +77,13 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 pub(super) fn write_hex(bytes: &[u8], digits: &[u8; 16], out: &mut String) {
-    out.extend(
-        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| char::from(digits[usize::from(digit)])),
-    );
+    let mut pairs = [[0; 2]; 32];
+    for chunk in bytes.chunks(pairs.len()) {
+        for (pair, byte) in pairs.iter_mut().zip(chunk) {
+            *pair = [digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]];
+        }
+        out.push_str(str::from_utf8(pairs[..chunk.len()].as_flattened()).unwrap_or_default());
+    }
 }
 
 fn hex(inputs: &Inputs<'_>) -> Result<ArrayRef> {
@@ -86,7 +92,7 @@ fn hex(inputs: &Inputs<'_>) -> Result<ArrayRef> {
         Ok(Some(()))
     };
     match inputs.options.types[0] {
-        Long => inputs.map(|(number,): (i64,)| Ok(Some(format!("{number:X}")))),
+        Long => inputs.map_text(|(number,): (i64,), out| Ok(write!(out, "{number:X}").ok())),
         _ if is_binary(inputs, 0) => inputs.map_text(|(bytes,), out| write(bytes, out)),
         _ => inputs.map_text(|(text,): (&str,), out| write(text.as_bytes(), out)),
     }

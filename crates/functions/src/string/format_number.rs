@@ -1,22 +1,21 @@
 //! `format_number`: rounds half to even and groups digits, as Java's `DecimalFormat` does in the US locale.
 
 use arrow::array::ArrayRef;
-use bigdecimal::{BigDecimal, RoundingMode, Signed};
+use bigdecimal::{BigDecimal, RoundingMode};
 use firesteel_common::DataType::{self, Double, Int, Long};
 use firesteel_common::{Error, Result, error};
 
-use crate::kernel::check_value_size;
-use crate::kernel::{Column, Compiled};
+use crate::cast::text::{double_text, write_decimal};
+use crate::kernel::{Column, Compiled, Generated};
+use crate::math::{clear_rounding, round_unscaled};
 use crate::{Call, Function, Inputs, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
         Function::scalar("format_number", 2..=2, resolve)
             .kernel(|inputs| match inputs.options.types[0] {
-                Long => format_all(inputs, |whole: i64| Number::Exact(whole.into())),
-                DataType::Decimal(_, scale) => {
-                    format_all(inputs, |unscaled: i128| Number::Exact(BigDecimal::new(unscaled.into(), scale.into())))
-                }
+                Long => format_all(inputs, |whole: i64| Number::Exact(whole.into(), 0)),
+                DataType::Decimal(_, scale) => format_all(inputs, |unscaled: i128| Number::Exact(unscaled, scale)),
                 _ => format_all(inputs, Number::Float),
             })
             .doc(
@@ -38,21 +37,27 @@ fn resolve(mut call: Call<'_>) -> Result<Typed> {
 }
 
 fn format_all<'a, T: Column<'a>>(inputs: &'a Inputs<'a>, number: impl Fn(T) -> Number) -> Result<ArrayRef> {
+    let (mut digits, mut generated) = (String::new(), Generated::default());
     if inputs.options.types[1] == Int {
+        let mut layout = Layout::default();
         return inputs.map_text(|(value, decimals): (T, i32), out| {
             let Ok(decimals) = usize::try_from(decimals) else { return Ok(None) };
-            check_value_size(decimals)?;
-            Layout { least_decimals: decimals, most_decimals: decimals, ..Layout::default() }
-                .write(number(value), out)
-                .map(Some)
+            generated.reserve(decimals)?;
+            (layout.least_decimals, layout.most_decimals) = (decimals, decimals);
+            layout.write(number(value), &mut digits, out);
+            Ok(Some(()))
         });
     }
     let mut layouts = Compiled::new(inputs, Layout::parse);
-    inputs.map_text(|(value, pattern): (T, &str), out| layouts.get(pattern)?.write(number(value), out).map(Some))
+    inputs.map_text(|(value, pattern): (T, &str), out| {
+        layouts.get(pattern)?.write(number(value), &mut digits, out);
+        Ok(Some(()))
+    })
 }
 
 enum Number {
-    Exact(BigDecimal),
+    /// An unscaled value and its scale.
+    Exact(i128, u8),
     Float(f64),
 }
 
@@ -122,36 +127,52 @@ impl Layout {
         })
     }
 
-    fn write(&self, number: Number, out: &mut String) -> Result<()> {
-        let (negative, digits) = match number {
-            Number::Float(value) if value.is_nan() => {
-                out.push_str("NaN");
-                return Ok(());
-            }
+    /// `digits` is room to work in.
+    fn write(&self, number: Number, digits: &mut String, out: &mut String) {
+        digits.clear();
+        let negative = match number {
+            Number::Float(value) if value.is_nan() => return out.push_str("NaN"),
             Number::Float(value) => {
-                (value.is_sign_negative(), self.float_digits(value.abs() * f64::from(self.multiplier)))
+                self.round_float(value.abs() * f64::from(self.multiplier), digits);
+                value.is_sign_negative()
             }
-            Number::Exact(value) => {
-                let scaled = value.abs() * BigDecimal::from(self.multiplier);
-                let decimals = scaled.fractional_digit_count().min(self.most_decimals as i64);
-                (value.is_negative(), Some(scaled.with_scale_round(decimals, RoundingMode::HalfEven).to_plain_string()))
+            Number::Exact(unscaled, scale) => {
+                self.round_exact(unscaled.abs(), scale, digits);
+                unscaled < 0
             }
         };
         let [prefix, suffix] = self.negative.as_ref().filter(|_| negative).unwrap_or(&self.positive);
         out.extend([if negative && self.negative.is_none() { "-" } else { "" }, prefix]);
-        match digits {
-            Some(digits) => self.write_digits(&digits, out),
-            None => out.push('∞'),
+        if digits.is_empty() {
+            out.push('∞')
+        } else {
+            self.write_digits(digits, out)
         }
         out.push_str(suffix);
-        Ok(())
     }
 
-    /// The shortest digits that identify the value, or if those are too many, its exact value rounded.
-    fn float_digits(&self, value: f64) -> Option<String> {
-        let shortest = value.is_finite().then(|| value.to_string())?;
-        let decimals = shortest.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-        Some(if decimals > self.most_decimals { format!("{value:.0$}", self.most_decimals) } else { shortest })
+    /// The digits that a cast gives, or if those are too many, the exact value rounded. An infinity has none.
+    fn round_float(&self, value: f64, digits: &mut String) {
+        let decimals = self.most_decimals.min(u8::MAX.into()) as u8;
+        if let Some(unscaled) = clear_rounding(value, decimals.into()) {
+            write_decimal((unscaled as i64).into(), decimals, digits);
+        } else if let Ok(cast) = double_text(value).parse::<BigDecimal>() {
+            *digits = match cast.fractional_digit_count() > self.most_decimals as i64 {
+                true => format!("{value:.0$}", self.most_decimals),
+                false => cast.to_plain_string(),
+            };
+        }
+    }
+
+    fn round_exact(&self, unscaled: i128, scale: u8, digits: &mut String) {
+        let decimals = self.most_decimals.min(scale.into()) as u8;
+        match round_unscaled(unscaled, scale, decimals.into(), RoundingMode::HalfEven) {
+            Some(rounded) if self.multiplier == 1 => write_decimal(rounded, decimals, digits),
+            _ => {
+                let scaled = BigDecimal::new(unscaled.into(), scale.into()) * BigDecimal::from(self.multiplier);
+                *digits = scaled.with_scale_round(decimals.into(), RoundingMode::HalfEven).to_plain_string();
+            }
+        }
     }
 
     fn write_digits(&self, digits: &str, out: &mut String) {
@@ -159,7 +180,10 @@ impl Layout {
         let (whole, decimals) = (whole.trim_start_matches('0'), decimals.trim_end_matches('0'));
         let has_decimals = !decimals.is_empty() || self.least_decimals > 0;
         let width = self.least_whole.max((!has_decimals).into());
-        write_grouped(&format!("{whole:0>width$}"), self.group, out);
+        match whole.len() < width {
+            true => write_grouped(&format!("{whole:0>width$}"), self.group, out),
+            false => write_grouped(whole, self.group, out),
+        }
         out.extend([if has_decimals || self.always_point { "." } else { "" }, decimals]);
         out.extend(std::iter::repeat_n('0', self.least_decimals.saturating_sub(decimals.len())));
     }

@@ -202,7 +202,7 @@ impl Picture {
     /// The unscaled value.
     fn read(&self, mut text: &str) -> Option<i128> {
         text.contains(|c: char| c.is_ascii_digit()).then_some(())?;
-        let (mut value, mut decimals) = (0_i128, 0);
+        let (mut value, mut decimals, mut has_point) = (0_i128, 0, false);
         let (mut negative, mut open, mut closed) = (false, false, false);
         for token in &self.tokens {
             let mut eat = |symbol: char| text.strip_prefix(symbol).map(|rest| text = rest).is_some();
@@ -212,7 +212,7 @@ impl Picture {
                 Token::Open => open = eat('<'),
                 Token::Close => closed = eat('>'),
                 Token::Dollar => eat('$').then_some(())?,
-                Token::Point => drop(eat('.')),
+                Token::Point => has_point = eat('.'),
                 Token::Whole | Token::Decimals => {
                     let run;
                     (run, text) = text.split_at(
@@ -223,7 +223,7 @@ impl Picture {
                         run.split(',').map(|group| group.bytes().filter(u8::is_ascii_digit).count()).collect();
                     match (token, sizes.as_slice()) {
                         (Token::Whole, _) => self.fits_groups(&sizes).then_some(())?,
-                        (_, [size]) if *size <= self.decimals => decimals = *size,
+                        (_, [size]) if *size <= self.decimals && (has_point || *size == 0) => decimals = *size,
                         _ => return None,
                     }
                     value = run

@@ -1,5 +1,7 @@
 //! `format_string`: Java's `Formatter` in the US locale.
 
+use std::iter::repeat_n;
+
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{Float64Type, Int64Type};
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
@@ -7,9 +9,9 @@ use firesteel_common::{DataType, Error, Result, bail, error};
 
 use super::format_number::write_grouped;
 use super::{expect_text, utf16_offset};
-use crate::cast::text::{Style, ValueWriter};
-use crate::kernel::Compiled;
-use crate::kernel::Generated;
+use crate::cast::text::{Style, ValueWriter, double_text, write_decimal};
+use crate::kernel::{Compiled, Generated};
+use crate::math::clear_rounding;
 use crate::{Call, Function, Inputs, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -107,6 +109,11 @@ impl Directive {
     }
 
     fn write(&self, value: Option<&Value<'_>>, row: usize, out: &mut String) -> Result<()> {
+        if let Some(value) = value.filter(|value| value.nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
+            && self.write_plain(value, row, out).is_some()
+        {
+            return Ok(());
+        }
         let mut text = match (self.conversion, value) {
             ('%', _) => "%".to_owned(),
             ('n', _) => "\n".to_owned(),
@@ -119,6 +126,32 @@ impl Directive {
         let padding = " ".repeat(self.width.saturating_sub(text.encode_utf16().count()));
         out.extend(if self.has('-') { [text, padding] } else { [padding, text] });
         Ok(())
+    }
+
+    /// The usual directives, such as `%s`, `%05d` and `%.2f`, with no text made on the way.
+    fn write_plain(&self, value: &Value<'_>, row: usize, out: &mut String) -> Option<()> {
+        let (negative, unscaled, decimals) = match (self.conversion, &value.number, self.flags.as_str()) {
+            ('s', Number::Other, "") if self.width == 0 && self.precision.is_none() => {
+                value.writer.write(row, out);
+                return Some(());
+            }
+            ('d', Number::Whole(numbers, _), "" | "0") => {
+                let number = numbers.as_primitive::<Int64Type>().value(row);
+                (number < 0, number.unsigned_abs(), 0)
+            }
+            ('f', Number::Float(numbers), "" | "0") => {
+                let number = numbers.as_primitive::<Float64Type>().value(row);
+                let decimals = u8::try_from(self.precision.unwrap_or(6)).ok()?;
+                (number.is_sign_negative(), clear_rounding(number.abs(), decimals.into())? as u64, decimals)
+            }
+            _ => return None,
+        };
+        let digits = (unscaled.checked_ilog10().unwrap_or(0) as usize).max(decimals.into()) + 1;
+        let padding = self.width.saturating_sub(usize::from(negative) + digits + usize::from(decimals > 0));
+        let (spaces, zeros) = if self.flags.is_empty() { (padding, 0) } else { (0, padding) };
+        out.extend(repeat_n(' ', spaces).chain(negative.then_some('-')).chain(repeat_n('0', zeros)));
+        write_decimal(unscaled.into(), decimals, out);
+        Some(())
     }
 
     fn convert(&self, value: &Value<'_>, row: usize) -> Result<String> {
@@ -162,7 +195,7 @@ impl Directive {
             let (prefix, suffix) = self.sign(value < 0.0);
             return Ok([prefix, "Infinity", suffix].concat());
         }
-        let exact: BigDecimal = ryu::Buffer::new().format_finite(value.abs()).parse()?;
+        let exact: BigDecimal = double_text(value.abs()).parse()?;
         let precision = self.precision.unwrap_or(6) as i64;
         let fixed = |number: &BigDecimal, decimals: i64| {
             let point = if decimals == 0 && self.has('#') { "." } else { "" };

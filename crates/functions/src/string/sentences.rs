@@ -21,14 +21,18 @@ struct Rules {
 
 static RULES: LazyLock<Rules> = LazyLock::new(|| {
     let (space, closing) = (r"\t\r\f\n\x{2028}\p{Zs}", r#"\p{Pe}\p{Pf}"'"#);
-    let opening = format!(r#"["'[^\p{{L}}\p{{N}}!?.,{space}{closing}]]"#);
-    let after_stop = format!(r"[{space}]+([\p{{L}}--\p{{Ll}}])|[{space}]*({opening}+\p{{L}})");
-    let (word, number) = (r#"(?:\p{L}+(?:[\p{Pd}\p{Pc}"'.]\p{L}+)*)"#, r#"(?:\p{N}+(?:["',.]\p{N}+)*)"#);
+    let opening = format!(r#"["'[^\p{{L}}\p{{Mn}}\p{{N}}!?.,{space}{closing}]]"#);
+    let after_stop = format!(r"[{space}]+([\p{{L}}--\p{{Ll}}]|[{space}])|[{space}]*({opening}+\p{{L}})");
+    let letters = r"(?:\p{L}\p{Mn}*)+";
+    let (word, number) =
+        (format!(r#"(?:{letters}(?:[\p{{Pd}}\p{{Pc}}"'.]{letters})*)"#), r#"(?:\p{N}+(?:["',.]\p{N}+)*)"#);
     let compile = |pattern: &str| Regex::new(pattern).expect("the patterns are valid");
     Rules {
         sentence_end: compile(&format!(r"\.[.{closing}]*(?:{after_stop})|[!?][!?.{closing}]*[{space}]*")),
         word: compile(&format!(r"(?:{word}|[\p{{Sc}}#.--¢])?(?:{number}{word})*(?:{number}[%&¢‰‱]?)?")),
-        unsupported: compile(r"[\p{M}\p{Cf}\x{590}-\x{1DFF}\x{2027}\x{2029}\x{2E80}-\x{FFFF}]"),
+        unsupported: compile(
+            r"(?:^|[^\p{L}\p{Mn}])\p{Mn}|[\p{Mc}\p{Me}\p{Cf}\x{590}-\x{1DFF}\x{2027}\x{2029}\x{2E80}-\x{FFFF}]",
+        ),
     }
 });
 

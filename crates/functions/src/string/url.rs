@@ -95,10 +95,12 @@ struct Url<'a> {
 
 impl<'a> Url<'a> {
     fn parse(text: &'a str) -> Option<Self> {
-        let (mut rest, fragment) = split(text, '#');
+        let (mut rest, fragment) = split(text, b'#');
         let mut url = Self { fragment, ..Self::default() };
         holds_only(fragment.unwrap_or_default(), IN_QUERY)?;
-        if let Some(end) = rest.find([':', '/', '?']).filter(|end| rest[*end..].starts_with(':')) {
+        if let Some(end) =
+            memchr::memchr3(b':', b'/', b'?', rest.as_bytes()).filter(|end| rest[*end..].starts_with(':'))
+        {
             let scheme = &rest[..end];
             let valid = scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
             (valid && scheme.starts_with(char::is_alphabetic)).then_some(())?;
@@ -110,11 +112,11 @@ impl<'a> Url<'a> {
         if let Some(after) = rest.strip_prefix("//") {
             (!after.is_empty() || fragment.is_some()).then_some(())?;
             let authority;
-            (authority, rest) = after.split_at(after.find(['/', '?']).unwrap_or(after.len()));
+            (authority, rest) = after.split_at(memchr::memchr2(b'/', b'?', after.as_bytes()).unwrap_or(after.len()));
             holds_only(authority, IN_AUTHORITY).or_else(|| server(authority).map(drop))?;
             url.authority = Some(authority).filter(|authority| !authority.is_empty());
         }
-        let (path, query) = split(rest, '?');
+        let (path, query) = split(rest, b'?');
         holds_only(path, IN_PATH).and(holds_only(query.unwrap_or_default(), IN_QUERY))?;
         Some(Self { file: Some(rest), ..url })
     }
@@ -122,8 +124,8 @@ impl<'a> Url<'a> {
     fn part(&self, name: &str) -> Option<&'a str> {
         match name {
             "HOST" => Some(server(self.authority?)?.1),
-            "PATH" => Some(split(self.file?, '?').0),
-            "QUERY" => split(self.file?, '?').1,
+            "PATH" => Some(split(self.file?, b'?').0),
+            "QUERY" => split(self.file?, b'?').1,
             "REF" => self.fragment,
             "PROTOCOL" => self.scheme,
             "FILE" => self.file,
@@ -134,11 +136,22 @@ impl<'a> Url<'a> {
     }
 }
 
-fn split(text: &str, separator: char) -> (&str, Option<&str>) {
-    text.split_once(separator).map_or((text, None), |(before, after)| (before, Some(after)))
+fn split(text: &str, separator: u8) -> (&str, Option<&str>) {
+    memchr::memchr(separator, text.as_bytes()).map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])))
 }
 
 fn holds_only(part: &str, punctuation: &[u8]) -> Option<()> {
+    const PLAIN: [bool; 256] = {
+        let (mut plain, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            plain[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+            byte += 1;
+        }
+        plain
+    };
+    if part.bytes().all(|byte| PLAIN[usize::from(byte)] || punctuation.iter().rev().any(|other| *other == byte)) {
+        return Some(());
+    }
     let allowed = |c: char| match c {
         'a'..='z' | 'A'..='Z' | '0'..='9' | '_' | '-' | '!' | '.' | '~' | '\'' | '(' | ')' | '*' | '%' => true,
         _ if c.is_ascii() => punctuation.contains(&(c as u8)),
@@ -160,7 +173,7 @@ fn server(authority: &str) -> Option<(Option<&str>, &str)> {
 
 fn is_host(host: &str) -> bool {
     if let Some(address) = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-        return split(address, '%').0.parse::<Ipv6Addr>().is_ok();
+        return split(address, b'%').0.parse::<Ipv6Addr>().is_ok();
     }
     let name = host.strip_suffix('.').unwrap_or(host);
     let is_label = |label: &str| {

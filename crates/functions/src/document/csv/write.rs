@@ -29,7 +29,8 @@ impl Writer {
         for byte in [b'\n', b'\r', dialect.separator.as_bytes()[0]].into_iter().chain(dialect.quote) {
             special[usize::from(byte)] = true;
         }
-        let quotes = dialect.quote.map(char::from).into_iter().cycle().take(2);
+        let quote = dialect.quote.or((origin == Origin::Function).then_some(b'"'));
+        let quotes = quote.map(char::from).into_iter().cycle().take(2);
         // Spark trims by default, which would change what a table holds.
         let trims = |key| Ok::<_, firesteel_common::Error>(options.get(key)?.unwrap_or(origin == Origin::Function));
         Ok(Self {
@@ -94,19 +95,19 @@ impl Writer {
     /// Makes the text from `start` on a cell.
     #[inline]
     fn protect(&self, out: &mut String, start: usize, first: bool) -> Result<()> {
+        let has_special = out.as_bytes()[start..].iter().any(|byte| self.special[usize::from(*byte)]);
         if self.trims_end {
             out.truncate(start + out[start..].trim_end_matches(|c| c <= ' ').len());
         }
         if self.trims_start {
             out.drain(start..out.len() - out[start..].trim_start_matches(|c| c <= ' ').len());
         }
-        let bytes = &out.as_bytes()[start..];
-        let Some(lead) = bytes.first() else {
+        let Some(lead) = out.as_bytes().get(start) else {
             out.push_str(&self.empty);
             return Ok(());
         };
         let like_comment = first && *lead == self.dialect.comment.unwrap_or(b'#') && self.dialect.quote.is_some();
-        if self.quotes_all || like_comment || bytes.iter().any(|byte| self.special[usize::from(*byte)]) {
+        if self.quotes_all || like_comment || has_special {
             self.enquote(out, start)?;
         }
         Ok(())

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use bigdecimal::BigDecimal;
 use firesteel_common::{DataType, Field, MAX_DECIMAL_PRECISION, Result};
 
 use super::{Kind, Value};
@@ -124,9 +123,13 @@ impl Rules<'_> {
 
 /// The narrowest decimal type that holds the number.
 pub(in crate::document) fn exact_type(text: &str) -> Option<DataType> {
-    let number: BigDecimal = text.parse().ok().filter(|_| text.len() < 100 && !text.contains('_'))?;
-    let scale = u8::try_from(number.fractional_digit_count()).ok()?;
-    let precision = u8::try_from(number.digits()).ok()?.max(scale);
+    let text = Some(text.strip_prefix(['-', '+']).unwrap_or(text)).filter(|text| text.len() < 100)?;
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = || whole.bytes().chain(fraction.bytes());
+    (digits().next().is_some() && digits().all(|byte| byte.is_ascii_digit())).then_some(())?;
+    let scale = u8::try_from(fraction.len() as i64 - i64::from(exponent.parse::<i32>().ok()?)).ok()?;
+    let precision = (digits().skip_while(|digit| *digit == b'0').count() as u8).max(scale).max(1);
     (precision <= MAX_DECIMAL_PRECISION).then_some(DataType::Decimal(precision, scale))
 }
 

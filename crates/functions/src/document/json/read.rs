@@ -114,14 +114,18 @@ impl Reader {
         let forms = &self.forms;
         match *to {
             _ if to.is_string() => each(values, to, |value| Some(self.text(value))),
+            // Spark takes 128 to 255 for the bytes that Java makes of them.
+            DataType::Byte if forms.origin != Origin::File => each(values, to, |value| {
+                value.source().parse::<i16>().ok().filter(|byte| (-128..=255).contains(byte)).map(|byte| byte as i8)
+            }),
             _ if to.is_integral() => with_integer!(to, T => each(values, to, |value| value.source().parse::<T>().ok())),
             DataType::Boolean => each(values, to, |value| value.source().parse::<bool>().ok()),
-            DataType::Float => each(values, to, float::<f32>),
-            DataType::Double => each(values, to, float::<f64>),
+            DataType::Float => each(values, to, |value| self.float::<f32>(value)),
+            DataType::Double => each(values, to, |value| self.float::<f64>(value)),
             DataType::Decimal(precision, scale) => {
                 each(values, to, |value| forms.decimal(&value.string(), precision, scale))
             }
-            DataType::Binary => each(values, to, |value| BASE64.decode(string(value)?.as_bytes()).ok()),
+            DataType::Binary => each(values, to, |value| BASE64.decode(string(value)?.trim_ascii()).ok()),
             DataType::Date => {
                 // Spark 1.5 wrote a date as a count of days in quotes.
                 let (read, days) = (forms.date_reader()?, forms.origin != Origin::File && !forms.has_date_pattern());
@@ -145,6 +149,17 @@ impl Reader {
         }
     }
 
+    /// In quotes, only NaN and the infinities are numbers.
+    fn float<F: std::str::FromStr + num_traits::Float>(&self, value: Value<'_>) -> Option<F> {
+        let text = value.string();
+        let special = || ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"].contains(&&*text);
+        match value.kind() {
+            Kind::String if !self.dialect.special_numbers || !special() => None,
+            Kind::Integer => parse::float::<F>(&text).map(|whole| whole + F::zero()),
+            _ => parse::float(&text),
+        }
+    }
+
     fn text<'a>(&self, value: Value<'a>) -> Cow<'a, str> {
         if value.kind() == Kind::String || self.forms.origin != Origin::Function {
             return value.string();
@@ -161,13 +176,6 @@ fn each<'a, O: Output>(values: &[Cell<'a>], to: &DataType, read: impl Fn(Value<'
 
 fn string(value: Value<'_>) -> Option<Cow<'_, str>> {
     (value.kind() == Kind::String).then(|| value.string())
-}
-
-/// In quotes, only NaN and the infinities are numbers.
-fn float<F: std::str::FromStr + num_traits::Float>(value: Value<'_>) -> Option<F> {
-    let text = value.string();
-    let special = || ["NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"].contains(&&*text);
-    parse::float(&text).filter(|_| value.kind() != Kind::String || special())
 }
 
 /// `values` with `None` for JSON's null. One that is not of a wanted kind is `None` too, and a fault.

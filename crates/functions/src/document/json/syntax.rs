@@ -18,7 +18,7 @@ pub struct Dialect {
     single_quotes: bool,
     leading_zeros: bool,
     /// NaN and Infinity.
-    special_numbers: bool,
+    pub(super) special_numbers: bool,
     any_escape: bool,
     control_characters: bool,
 }

@@ -117,7 +117,7 @@ pub(crate) fn unify(call: &mut Call<'_>) -> Result<()> {
             "`{name}` cannot search under {collation}. Use _CI_AI or no _AI."
         );
     }
-    for (arg, own) in call.args.iter_mut().zip(&strings).filter(|_| name != "btrim") {
+    for (arg, own) in call.args.iter_mut().zip(&strings).filter(|_| !["btrim", "regexp_count"].contains(&name)) {
         if matches!(arg.expr, Expr::Literal(..)) && *own == Some(DataType::String) && arg.data_type.is_string() {
             arg.label = format!("'{}' collate {collation}", arg.label);
         }

@@ -7,9 +7,12 @@ use unicode_segmentation::GraphemeCursor;
 
 use super::{Collation, Order, lower_case};
 use crate::Inputs;
+use crate::kernel::check_cancelled;
 
 /// Under a Unicode collation, a match is looked for among texts of up to this many times the length of what is sought.
 const MAX_EXPANSION: usize = 4;
+
+const SHORT_TEXT_BYTES: usize = 256;
 
 pub(in crate::string) struct Search(Collation);
 
@@ -66,9 +69,14 @@ impl Search {
         let rest = text.as_bytes().get(from..)?;
         let start = match (&self.0.order, part.as_bytes()) {
             (Order::Bytes, [byte]) => memchr::memchr(*byte, rest)?,
+            // Preparing a searcher takes longer than a short text does.
+            (Order::Bytes, bytes @ [first, ..]) if rest.len() <= SHORT_TEXT_BYTES => {
+                memchr::memchr_iter(*first, rest).find(|at| rest[*at..].starts_with(bytes))?
+            }
             (Order::Bytes, bytes) => memchr::memmem::find(rest, bytes)?,
             _ => {
-                let mut starts = self.boundaries(text, from..text.len());
+                let goes_on = |_: &usize| text.len() <= SHORT_TEXT_BYTES || check_cancelled().is_ok();
+                let mut starts = self.boundaries(text, from..text.len()).take_while(goes_on);
                 return starts.find_map(|start| Some(start..start + self.prefix(&text[start..], part)?));
             }
         };

@@ -5,7 +5,10 @@ use std::sync::OnceLock;
 
 use fancy_regex::RegexInput;
 use firesteel_common::{Error, Result, error};
+use regex_automata::util::primitives::NonMaxUsize;
+use regex_automata::{Input, meta};
 
+use super::class::ByteClass;
 use super::translate::{Anchors, LINE_ENDS, Translation, translate};
 use crate::kernel::check_cancelled;
 
@@ -25,9 +28,8 @@ pub struct JavaRegex {
 }
 
 enum Engine {
-    /// A pattern that is one plain character, as most that `split` gets are.
-    Character(char),
-    Linear(regex::Regex),
+    Class(Box<ByteClass>),
+    Linear(meta::Regex),
     Backtracking(fancy_regex::Regex),
 }
 
@@ -39,7 +41,8 @@ pub struct Match<'t> {
 
 enum Groups<'t> {
     NotAskedFor,
-    Linear(regex::Captures<'t>),
+    /// The start and the end of each group.
+    Linear(Vec<Option<NonMaxUsize>>),
     Backtracking(fancy_regex::Captures<'t, str>),
 }
 
@@ -47,7 +50,7 @@ impl<'t> Match<'t> {
     pub fn group(&self, index: usize) -> Option<&'t str> {
         match &self.groups {
             Groups::NotAskedFor => (index == 0).then(|| &self.text[self.range.clone()]),
-            Groups::Linear(groups) => groups.get(index).map(|group| group.as_str()),
+            Groups::Linear(ends) => Some(&self.text[(*ends.get(2 * index)?)?.get()..ends[2 * index + 1]?.get()]),
             Groups::Backtracking(groups) => groups.get(index).map(|group| group.as_str()),
         }
     }
@@ -86,7 +89,10 @@ impl JavaRegex {
         let (engine, mut next) = (self.engine(text), Some(0));
         std::iter::from_fn(move || {
             let from = next.take()?;
-            let found = engine.clone().and_then(|engine| engine.find(text, from, highest_group > 0)).transpose()?;
+            let found = match &engine {
+                Ok(engine) => engine.find(text, from, highest_group > 0).transpose()?,
+                Err(cause) => Err(cause.clone()),
+            };
             if let Ok(Match { range, .. }) = &found {
                 let step =
                     if range.is_empty() { text[range.end..].chars().next().map(char::len_utf8) } else { Some(0) };
@@ -101,7 +107,7 @@ impl JavaRegex {
             check_cancelled()?;
         }
         match &self.multi_line {
-            Some(engine) if text.is_empty() || text.contains(LINE_ENDS) => {
+            Some(engine) if text.is_empty() || has_line_end(text) => {
                 let build = || Engine::new(&self.pattern, &translate(&self.pattern, Anchors::MultiLine)?);
                 engine.get_or_init(build).as_ref().map_err(Clone::clone)
             }
@@ -114,29 +120,39 @@ impl Engine {
     fn new(pattern: &str, translation: &Translation) -> Result<Self> {
         let refuse =
             |cause: &dyn std::fmt::Display| Error::unsupported(format_args!("the pattern '{pattern}' ({cause})"));
-        if let Some(only) = translation.only_character {
-            return Ok(Self::Character(only));
-        }
         if !translation.backtracks {
-            return regex::Regex::new(&translation.text).map(Self::Linear).map_err(|cause| refuse(&cause));
+            let parsed = regex_syntax::parse(&translation.text).map_err(|cause| refuse(&cause))?;
+            return match ByteClass::of(&parsed) {
+                Some(class) => Ok(Self::Class(Box::new(class))),
+                None => meta::Builder::new().build_from_hir(&parsed).map(Self::Linear).map_err(|cause| refuse(&cause)),
+            };
         }
         let regex = fancy_regex::RegexBuilder::new(&translation.text).backtrack_limit(MAX_BACKTRACKS).build();
         regex.map(Self::Backtracking).map_err(|cause| refuse(&cause))
     }
 
+    #[inline]
     fn find<'t>(&self, text: &'t str, from: usize, with_groups: bool) -> Result<Option<Match<'t>>> {
         let plain = |range| (range, Groups::NotAskedFor);
+        let rest = || Input::new(text).range(from..);
         let found = match self {
-            Self::Character(only) => text[from..].find(*only).map(|at| plain(from + at..from + at + only.len_utf8())),
-            Self::Linear(regex) if !with_groups => regex.find_at(text, from).map(|found| plain(found.range())),
+            Self::Class(class) => class.find(text, from).map(plain),
+            Self::Linear(regex) if !with_groups => regex.search(&rest()).map(|found| plain(found.range())),
             Self::Linear(regex) => {
-                regex.captures_at(text, from).map(|groups| (groups.get_match().range(), Groups::Linear(groups)))
+                let mut ends = vec![None; regex.group_info().slot_len()];
+                let whole = regex.search_slots(&rest(), &mut ends).and_then(|_| Some(ends[0]?.get()..ends[1]?.get()));
+                whole.map(|range| (range, Groups::Linear(ends)))
             }
             Self::Backtracking(regex) => backtrack(regex, text, from)?
                 .and_then(|groups| Some((groups.get(0)?.range(), Groups::Backtracking(groups)))),
         };
         Ok(found.map(|(range, groups)| Match { text, range, groups }))
     }
+}
+
+fn has_line_end(text: &str) -> bool {
+    let may_have = text.bytes().fold(false, |found, byte| found | matches!(byte, b'\n' | b'\r' | 0x85 | 0xa8 | 0xa9));
+    may_have && text.contains(LINE_ENDS)
 }
 
 fn backtrack<'t>(

@@ -1,5 +1,6 @@
 //! The functions that take a regular expression.
 
+mod class;
 mod engine;
 mod translate;
 

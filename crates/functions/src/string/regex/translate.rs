@@ -46,7 +46,6 @@ pub(super) struct Translation {
     pub backtracks: bool,
     /// Whether [`Anchors`] makes a difference.
     pub has_line_anchors: bool,
-    pub only_character: Option<char>,
     pub groups: Vec<Option<String>>,
 }
 
@@ -58,9 +57,7 @@ pub(super) fn translate(pattern: &str, anchors: Anchors) -> Result<Translation> 
     if !translator.rest.is_empty() {
         return Err(translator.invalid("a `)` closes nothing"));
     }
-    let mut out = translator.out;
-    out.only_character = out.only_character.filter(|only| out.text == escaped(*only));
-    Ok(out)
+    Ok(translator.out)
 }
 
 fn escaped(character: char) -> String {
@@ -259,7 +256,7 @@ impl<'a> Translator<'a> {
             Atom::Character(c) if self.flags.ignore_case && c.is_ascii_alphabetic() => {
                 format!("[{}]", self.range(c, c))
             }
-            Atom::Character(c) => escaped(*self.out.only_character.insert(c)),
+            Atom::Character(c) => escaped(c),
         };
         Ok(if self.flags.ignore_case && self.flags.unicode_case { format!("(?i:{text})") } else { text })
     }

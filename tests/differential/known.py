@@ -1,0 +1,19 @@
+"""The deliberate differences from Spark. Each is in the table at the top of docs/functions.md."""
+
+import re
+
+# What an expression and its inputs hold, as regular expressions.
+KNOWN = {
+    "a comment within an XML value": (r"^from_xml", r"<!--"),
+    "a JSON member that comes twice": (r"^from_json.*_corrupt_record", r'"a":1e2,"a":2'),
+    "JSON with bad Base64": (r"^from_json.*BINARY", r'"1"'),
+    "an escape in a CSV cell with text after its closing quote": (r"^from_csv.*'sep'", r'"a\\+"b"'),
+    "digits beyond ASCII in a decimal": (r"(?i)decimal", "１２"),
+    "Spark rounds a decimal to 34 digits": (r"^(negative|abs)\(wide|wide AS TIMESTAMP", "9{20}"),
+    "a number that does not fit its picture": (r"^try_to_number\(amount, '\.9'", r"'\s*\d"),
+}
+
+
+def reason_for(expression: str, inputs: str) -> str | None:
+    matching = (why for why, (call, on) in KNOWN.items() if re.search(call, expression) and re.search(on, inputs))
+    return next(matching, None)
