@@ -11,6 +11,8 @@ KNOWN = {
     "digits beyond ASCII in a decimal": (r"(?i)decimal", "１２"),
     "Spark rounds a decimal to 34 digits": (r"^(negative|abs)\(wide|wide AS TIMESTAMP", "9{20}"),
     "a number that does not fit its picture": (r"^try_to_number\(amount, '\.9'", r"'\s*\d"),
+    "a running sum overflows, and the total does not": (r"^(try_)?sum\(big", "9223372036854775807.*-9223372036854775808"),
+    "rounding in a moment that is nearly 0": (r"^(skewness|kurtosis)\(m", "(?=.*'-99999999)(?=.*'99999999)"),
 }
 
 

@@ -53,7 +53,7 @@ fn write<F: Float + ryu::Float>(value: F, magnitude: f64, out: &mut String) {
 type Digits = (u64, i32);
 
 fn shortest(text: &str) -> Digits {
-    let (mantissa, exponent) = text.split_once('e').map_or((text, 0), |(m, e)| (m, e.parse().unwrap_or(0)));
+    let (mantissa, exponent) = text.split_once('e').map_or((text, 0), |(m, e)| (m, e.parse::<i32>().unwrap_or(0)));
     let digits = mantissa.bytes().filter(u8::is_ascii_digit).fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
     (digits, exponent - mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32))
 }
@@ -77,7 +77,7 @@ fn by_long_division(mantissa: u64, exponent: i32) -> Digits {
     let factor = |twos: i32, tens: i32| BigUint::from(10_u8).pow(tens.max(0) as u32) << twos.max(0);
     let (up, divisor) = (factor(exponent - 2, -scale), factor(2 - exponent, scale));
     let (mut rest, mut margin) = (&up * (mantissa << 2), up * if mantissa.is_power_of_two() { 1_u8 } else { 2 });
-    let (mut digits, first) = (0, scale);
+    let (mut digits, first) = (0_u64, scale);
     loop {
         digits = digits * 10 + (&rest / &divisor).to_u64().unwrap_or(0);
         rest %= &divisor;

@@ -1,16 +1,21 @@
 //! Changes the case of letters, by Unicode's full mappings.
 
+use arrow::array::ArrayRef;
 use firesteel_common::DataType::String as Text;
+use firesteel_common::Result;
 use icu_casemap::CaseMapper;
+use unicode_segmentation::UnicodeSegmentation;
 
+use super::collation::Search;
 use super::row;
-use crate::{Fails, Function};
+use crate::{Fails, Function, Inputs};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
         change("upper", write_upper).aliases(&["ucase"]).doc("str", "The string in upper case."),
         change("lower", write_lower).aliases(&["lcase"]).doc("str", "The string in lower case."),
-        change("initcap", write_title)
+        row("initcap", [Text], Text, initcap)
+            .fails(Fails::Never)
             .doc("str", "The string in lower case, with a capital first and after each space."),
     ]
 }
@@ -23,6 +28,22 @@ fn change(name: &'static str, write: impl Fn(&str, &mut String) + Send + Sync + 
         })
     });
     row.fails(Fails::Never)
+}
+
+fn initcap(inputs: &Inputs<'_>) -> Result<ArrayRef> {
+    let has_unicode_words = Search::of(inputs)?.has_unicode_words();
+    inputs.map_text(|(text,): (&str,), out| {
+        if !has_unicode_words {
+            write_title(text, out);
+            return Ok(Some(()));
+        }
+        for word in text.split_word_bounds() {
+            let (marks, rest) = word.split_at(word.find(char::is_alphanumeric).unwrap_or(word.len()));
+            out.push_str(marks);
+            write_title(rest, out);
+        }
+        Ok(Some(()))
+    })
 }
 
 fn write_upper(text: &str, out: &mut String) {

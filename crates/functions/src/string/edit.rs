@@ -11,9 +11,13 @@ use crate::{Fails, Function, Inputs, Typed, collection};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
-        Function::scalar("replace", 2..=3, |call| resolve(call.with_defaults(&[Typed::string("")]), &[Text], &Text))
-            .kernel(replace)
-            .doc("str, search[, replace]", "The string with each `search` replaced."),
+        Function::scalar("replace", 2..=3, |call| {
+            let mut call = call.with_defaults(&[Typed::string("")]);
+            super::collation::unify(&mut call)?;
+            resolve(call, &[Text], &Text)
+        })
+        .kernel(replace)
+        .doc("str, search[, replace]", "The string with each `search` replaced."),
         row("translate", [Text, Text, Text], Text, translate)
             .fails(Fails::Never)
             .doc("str, from, to", "Replaces each character in `from` with the one at its place in `to`, or drops it."),

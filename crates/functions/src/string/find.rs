@@ -96,6 +96,7 @@ fn locate(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 
 /// Delimiters may overlap here, as in Spark.
 fn up_to_delimiter<'a>(search: &Search, text: &'a str, delimiter: &str, count: i32) -> &'a str {
+    let delimiter = search.significant(delimiter);
     if count == 0 || delimiter.is_empty() {
         return "";
     }
@@ -104,6 +105,7 @@ fn up_to_delimiter<'a>(search: &Search, text: &'a str, delimiter: &str, count: i
     let skipped = count.unsigned_abs() as usize - 1;
     match count > 0 {
         true => all.nth(skipped).map_or(text, |found| &text[..found.start]),
+        false if skipped == 0 => all.last().map_or(text, |found| &text[found.end..]),
         false => all.collect::<Vec<_>>().iter().nth_back(skipped).map_or(text, |found| &text[found.end..]),
     }
 }

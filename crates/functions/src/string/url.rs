@@ -162,9 +162,12 @@ fn holds_only(part: &str, punctuation: &[u8]) -> Option<()> {
 
 /// The user and the host, if the authority is `[user@]host[:port]` with a valid host.
 fn server(authority: &str) -> Option<(Option<&str>, &str)> {
-    let (user, rest) = authority.split_once('@').map_or((None, authority), |(user, rest)| (Some(user), rest));
+    let (user, rest) = match split(authority, b'@') {
+        (user, Some(rest)) => (Some(user), rest),
+        _ => (None, authority),
+    };
     holds_only(user.unwrap_or_default(), IN_USER)?;
-    let end = if rest.starts_with('[') { rest.find(']')? + 1 } else { rest.find(':').unwrap_or(rest.len()) };
+    let end = if rest.starts_with('[') { rest.find(']')? + 1 } else { split(rest, b':').0.len() };
     let (host, port) = rest.split_at(end);
     let port = if port.is_empty() { port } else { port.strip_prefix(':')? };
     let valid_port = port.is_empty() || port.bytes().all(|byte| byte.is_ascii_digit()) && port.parse::<i32>().is_ok();
@@ -176,11 +179,12 @@ fn is_host(host: &str) -> bool {
         return split(address, b'%').0.parse::<Ipv6Addr>().is_ok();
     }
     let name = host.strip_suffix('.').unwrap_or(host);
-    let is_label = |label: &str| {
-        let inner_dashes = !label.is_empty() && !label.starts_with('-') && !label.ends_with('-');
-        inner_dashes && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    let is_label = |label: &[u8]| {
+        let inner_dashes = !matches!(label, [] | [b'-', ..] | [.., b'-']);
+        inner_dashes && label.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
     };
-    let is_name = name.rsplit_once('.').is_none_or(|(_, last)| last.starts_with(char::is_alphabetic));
+    let last = name.bytes().rposition(|byte| byte == b'.').map(|dot| &name[dot + 1..]);
+    let is_name = last.is_none_or(|last| last.starts_with(char::is_alphabetic));
     let is_address = || host.split('.').map(|byte| byte.parse::<u8>().is_ok()).eq([true; 4]);
-    name.split('.').all(is_label) && (is_name || is_address())
+    name.as_bytes().split(|byte| *byte == b'.').all(is_label) && (is_name || is_address())
 }

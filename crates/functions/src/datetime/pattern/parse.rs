@@ -6,7 +6,7 @@ use super::{Field, Item, Number, Pattern};
 use crate::datetime::calendar::{
     Date, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, MODIFIED_JULIAN_EPOCH, year_start,
 };
-use crate::datetime::text::{Cursor, fraction_micros};
+use crate::datetime::text::{Cursor, fraction_micros, value_of};
 use crate::datetime::zone::Local;
 
 impl Pattern {
@@ -43,6 +43,7 @@ impl Fields {
     fn read(&mut self, items: &[Item], cursor: &mut Cursor<'_>) -> Option<()> {
         for item in items {
             match item {
+                Item::Literal(text) if text.len() == 1 && cursor.eat(text.as_bytes()[0]) => {}
                 Item::Literal(text) => cursor.eat_word(text).then_some(())?,
                 Item::Number(number) => self.set(number.field, read_number(*number, cursor)?)?,
                 Item::Name(field, names) => {
@@ -123,11 +124,12 @@ impl Fields {
     }
 }
 
+#[inline]
 fn read_number(number: Number, cursor: &mut Cursor<'_>) -> Option<i64> {
     let plus = number.marks_excess() && cursor.eat(b'+');
     let minus = !plus && number.most == super::ANY_WIDTH && cursor.eat(b'-');
     let digits = take_digits(cursor, number.least, number.most, number.reserved)?;
-    let value: i64 = digits.parse().ok()?;
+    let value: i64 = if digits.len() < super::ANY_WIDTH { value_of(digits.bytes()) } else { digits.parse().ok()? };
     if minus {
         return (value != 0).then_some(-value);
     }
@@ -135,6 +137,7 @@ fn read_number(number: Number, cursor: &mut Cursor<'_>) -> Option<i64> {
     sign_fits.then_some(if number.is_two_digit_year() { 2000 + value } else { value })
 }
 
+#[inline]
 fn take_digits<'a>(cursor: &mut Cursor<'a>, least: usize, most: usize, reserved: usize) -> Option<&'a str> {
     let available = cursor.0.bytes().take(most + reserved).take_while(u8::is_ascii_digit).count();
     let digits;

@@ -114,11 +114,17 @@ impl Writer {
     }
 
     fn enquote(&self, out: &mut String, start: usize) -> Result<()> {
-        let text = out.split_off(start);
         let Some(quote) = self.dialect.quote.map(char::from) else {
+            let text = &out[start..];
             bail!("MALFORMED_CSV_RECORD", "The value {text:?} needs quotes, but the option quote is empty. Give one.");
         };
         let escape = self.dialect.escape.map_or(quote, char::from);
+        if memchr::memchr2(quote as u8, escape as u8, &out.as_bytes()[start..]).is_none() {
+            out.insert(start, quote);
+            out.push(quote);
+            return Ok(());
+        }
+        let text = out.split_off(start);
         out.push(quote);
         let mut copied = 0;
         for (index, _) in text.match_indices([quote, escape]) {

@@ -154,8 +154,15 @@ impl Parser<'_> {
         count
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_token(&mut self) -> Option<u8> {
+        match self.peek()? {
+            ..=b' ' | b'/' => self.token_after_space(),
+            byte => Some(byte),
+        }
+    }
+
+    fn token_after_space(&mut self) -> Option<u8> {
         loop {
             match self.peek()? {
                 b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
@@ -231,12 +238,29 @@ impl Parser<'_> {
         if self.eat(b':') { Ok(()) } else { Err(self.expected("a colon")) }
     }
 
-    #[inline]
+    /// Passes what a string can hold as it is, eight bytes at a time.
+    #[inline(always)]
+    fn skip_plain(&mut self, quote: u8) {
+        const EACH: u64 = u64::MAX / 255;
+        // The first byte under `bound` is the first to have its top bit set.
+        let under = |word: u64, bound: u8| word.wrapping_sub(EACH * u64::from(bound)) & !word;
+        while let Some(word) = self.bytes[self.at..].first_chunk::<8>().map(|word| u64::from_le_bytes(*word)) {
+            let equal = |byte: u8| under(word ^ (EACH * u64::from(byte)), 1);
+            let stops = (equal(quote) | equal(b'\\') | under(word, b' ')) & (EACH << 7);
+            self.at += stops.trailing_zeros() as usize / 8;
+            if stops != 0 {
+                return;
+            }
+        }
+        self.skip_while(|byte| byte != quote && byte != b'\\' && byte >= b' ');
+    }
+
+    #[inline(always)]
     fn string(&mut self, quote: u8) -> Result<(), Malformed> {
         let (start, mut escaped) = (self.at, false);
         self.at += 1;
         loop {
-            self.skip_while(|byte| byte != quote && byte != b'\\' && byte >= b' ');
+            self.skip_plain(quote);
             match self.peek() {
                 Some(b'\\') => {
                     escaped = true;

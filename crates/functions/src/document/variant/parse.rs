@@ -129,7 +129,7 @@ impl<'a> Encoder<'a> {
     /// Puts a container's header before its values, which begin at `start`, and whose `parts` begin at `first`.
     fn close(&mut self, kind: u8, start: usize, first: usize) {
         let (parts, out) = (&self.parts[first..], &mut self.value);
-        let (bytes, is_large) = (out.len() - start, parts.len() > u8::MAX.into());
+        let (bytes, is_large) = (out.len() - start, parts.len() > usize::from(u8::MAX));
         let (width, id_width) = (width_of(bytes), width_of(self.names.len()));
         let sizes = if kind == OBJECT { u8::from(is_large) << 2 | (id_width - 1) } else { is_large.into() };
         out.push(sizes << 4 | (width - 1) << 2 | kind);
@@ -193,6 +193,6 @@ fn width_of(number: usize) -> u8 {
 fn put(number: usize, width: u8, out: &mut Vec<u8>) {
     match width {
         1 => out.push(number as u8),
-        _ => out.extend_from_slice(&number.to_le_bytes()[..width.into()]),
+        _ => out.extend_from_slice(&number.to_le_bytes()[..usize::from(width)]),
     }
 }

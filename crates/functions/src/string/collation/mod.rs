@@ -86,7 +86,16 @@ impl Collation {
         match &self.order {
             Order::Bytes => key.extend_from_slice(text.as_bytes()),
             Order::LowerCase if text.is_ascii() => key.extend(text.bytes().map(|byte| byte.to_ascii_lowercase())),
-            Order::LowerCase => key.extend(text.chars().flat_map(lower_case).collect::<String>().bytes()),
+            Order::LowerCase => {
+                for character in text.chars() {
+                    match character.is_ascii() {
+                        true => key.push((character as u8).to_ascii_lowercase()),
+                        false => {
+                            lower_case(character).for_each(|lower| key.extend(lower.encode_utf8(&mut [0; 4]).bytes()))
+                        }
+                    }
+                }
+            }
             Order::Unicode(collator) => {
                 let Ok(()) = collator.write_sort_key_to(text, key);
             }

@@ -27,6 +27,11 @@ impl Search {
         matches!(self.0, Collation { order: Order::Bytes, trims: false })
     }
 
+    /// Whether words are those of Unicode's rules, and not what stands between spaces.
+    pub fn has_unicode_words(&self) -> bool {
+        !matches!(self.0.order, Order::Bytes)
+    }
+
     /// The text without the spaces at its end, if the collation ignores those.
     pub fn significant<'a>(&self, text: &'a str) -> &'a str {
         self.0.significant(text)
@@ -48,14 +53,24 @@ impl Search {
     fn boundaries<'a>(&self, text: &'a str, within: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + 'a {
         let whole_letters = matches!(self.0.order, Order::Unicode(_));
         (within.start..=within.end.min(text.len())).filter(move |at| {
+            let is_plain =
+                || text.as_bytes()[at.saturating_sub(1)..].iter().take(2).all(|byte| matches!(byte, b' '..=b'~'));
             text.is_char_boundary(*at)
-                && (!whole_letters || GraphemeCursor::new(*at, text.len(), true).is_boundary(text, 0) == Ok(true))
+                && (!whole_letters
+                    || is_plain()
+                    || GraphemeCursor::new(*at, text.len(), true).is_boundary(text, 0) == Ok(true))
         })
     }
 
     /// The end of `part`, if the text starts with it.
     pub fn prefix(&self, text: &str, part: &str) -> Option<usize> {
-        self.boundaries(text, 0..part.len() * MAX_EXPANSION).find(|end| self.same(&text[..*end], part))
+        match self.0.order {
+            Order::Bytes => text.starts_with(part).then_some(part.len()),
+            Order::LowerCase => lower_case_prefix(text, part),
+            Order::Unicode(_) => {
+                self.boundaries(text, 0..part.len() * MAX_EXPANSION).find(|end| self.same(&text[..*end], part))
+            }
+        }
     }
 
     /// The start of `part`, if the text ends with it.
@@ -76,7 +91,13 @@ impl Search {
             (Order::Bytes, bytes) => memchr::memmem::find(rest, bytes)?,
             _ => {
                 let goes_on = |_: &usize| text.len() <= SHORT_TEXT_BYTES || check_cancelled().is_ok();
-                let mut starts = self.boundaries(text, from..text.len()).take_while(goes_on);
+                let first =
+                    part.bytes().next().filter(|first| first.is_ascii() && matches!(self.0.order, Order::LowerCase));
+                let may_match = |start: &usize| match (first, text.as_bytes().get(*start)) {
+                    (Some(first), Some(byte)) => !byte.is_ascii() || byte.eq_ignore_ascii_case(&first),
+                    _ => true,
+                };
+                let mut starts = self.boundaries(text, from..text.len()).filter(may_match).take_while(goes_on);
                 return starts.find_map(|start| Some(start..start + self.prefix(&text[start..], part)?));
             }
         };
@@ -108,6 +129,17 @@ impl Search {
     pub fn trailing_member(&self, text: &str, set: &str) -> Option<usize> {
         members(set).filter_map(|member| self.suffix(text, member)).filter(|start| *start < text.len()).min()
     }
+}
+
+fn lower_case_prefix(text: &str, part: &str) -> Option<usize> {
+    let mut wanted = part.chars().flat_map(lower_case).peekable();
+    for (at, character) in text.char_indices() {
+        if wanted.peek().is_none() {
+            return Some(at);
+        }
+        lower_case(character).all(|lower| wanted.next() == Some(lower)).then_some(())?;
+    }
+    wanted.peek().is_none().then_some(text.len())
 }
 
 fn members(set: &str) -> impl Iterator<Item = &str> {
