@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import edge_values
+
 from harness import Session, SqlError
 
 EXPRESSIONS_PER_QUERY = 40

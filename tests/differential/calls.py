@@ -312,6 +312,8 @@ WINDOWS = [
         )
     ),
     *each("?(m) OVER (PARTITION BY g ORDER BY n RANGE BETWEEN 2 PRECEDING AND 1 FOLLOWING)", "sum|avg|min|count"),
+    *each("sum(m) OVER (PARTITION BY g ORDER BY ?)", "x|flag, ints"),
+    "sum(m) OVER (PARTITION BY g ORDER BY n RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING)",
 ]
 
 

@@ -26,9 +26,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 import edge_values
 from answers import EXPRESSIONS_PER_QUERY, Answer, Asker, Cache, Family, error_class
 from calls import AGGREGATES, SCALARS, WINDOWS, mistyped
+from known import reason_for
+
 from harness import Server, Session, firesteel, spark
 from harness.data import DATA
-from known import reason_for
 
 REFUSALS = ("UNSUPPORTED_FEATURE", "LIMIT_EXCEEDED")
 

@@ -63,7 +63,8 @@ TEXTS = {
     "layout": "yyyy-MM-dd|yyyy-MM-dd HH:mm:ss|y-M-d H:m:s|yyyyMMdd|yyyy-MM-dd['T'HH:mm[:ss]]|yy-MM-dd|yyyy|y-M|"
     "yyyy-MM-dd HH:mm:ssX|yyyy-MM-dd HH:mm:ss.SSSSSSS|yyyy-MM-dd hh:mm|yyyy-MM-dd HH:mm:ss.S VV",
     "unit": "year|YY|quarter|mon|week|DD|hour|minute|second|millisecond|microsecond|decade|TU|sunday|Fri",
-    "zone": "UTC|Z|PST|EST|Asia/Kolkata|Europe/London|Australia/Lord_Howe|Africa/Casablanca|+8|-01:30|GMT+1:5|utc|+19:00",
+    "zone": "UTC|Z|PST|EST|Asia/Kolkata|Europe/London|Australia/Lord_Howe|Africa/Casablanca|"
+    "+8|-01:30|GMT+1:5|utc|+19:00",
     "regex": r"|a|^|$|.|a*|b+?|\s+|\w+|\d|\W|(a)(b)?|(?i)É|(?iu)É|(?i)[a-c]|[^a-c&&\S]|\b|^.*$|(?m)^.|(?m)$|(?s)(.)$|"
     r"(\w)\1|(?<=a)b|a(?!b)|a++b|\p{L}+|\p{Punct}|\Q.\E|[.\-]|[]a]|(?<n>b)|\x61|\u00e9|(?x) a b|a{2|(|\h|\R|\Z",
     "wildcard": r"|%|_|a%|%c|%b%|_b_|A%|__|%\%%|\%\_\\|%é%|🔥_🔥|%e_|a\b|%\|%.%",

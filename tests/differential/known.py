@@ -8,10 +8,13 @@ KNOWN = {
     "a JSON member that comes twice": (r"^from_json.*_corrupt_record", r'"a":1e2,"a":2'),
     "JSON with bad Base64": (r"^from_json.*BINARY", r'"1"'),
     "an escape in a CSV cell with text after its closing quote": (r"^from_csv.*'sep'", r'"a\\+"b"'),
-    "digits beyond ASCII in a decimal": (r"(?i)decimal", "１２"),
+    "Spark takes a decimal to an INT through a double": (r"wide AS (TINY)?INT", r"-3\.9{18}"),
     "Spark rounds a decimal to 34 digits": (r"^(negative|abs)\(wide|wide AS TIMESTAMP", "9{20}"),
     "a number that does not fit its picture": (r"^try_to_number\(amount, '\.9'", r"'\s*\d"),
-    "a running sum overflows, and the total does not": (r"^(try_)?sum\(big", "9223372036854775807.*-9223372036854775808"),
+    "a running sum overflows, and the total does not": (
+        r"^(try_)?sum\(big",
+        "9223372036854775807.*-9223372036854775808",
+    ),
     "rounding in a moment that is nearly 0": (r"^(skewness|kurtosis)\(m", "(?=.*'-99999999)(?=.*'99999999)"),
 }
 

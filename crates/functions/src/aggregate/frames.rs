@@ -4,13 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::compute::{SortOptions, concat};
+use arrow::compute::{SortOptions, concat, partition};
 use arrow::datatypes::{Field, FieldRef};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion::logical_expr::window_state::WindowFrameContext;
 use datafusion::logical_expr::{
-    AggregateUDFImpl, Expr, PartitionEvaluator, Signature, WindowFrame, WindowFrameUnits, WindowUDF, WindowUDFImpl,
+    AggregateUDFImpl, Expr, PartitionEvaluator, Signature, WindowFrame, WindowFrameBound, WindowFrameUnits, WindowUDF,
+    WindowUDFImpl,
 };
 use firesteel_common::{DataType, Result};
 
@@ -51,12 +52,30 @@ impl Framed {
     fn run(&self, args: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
         let (values, keys) = args.split_at(args.len() - self.order.len());
         let keys = keys.iter().map(normalize_floats).collect::<Result<Vec<_>>>()?;
-        let mut finder = WindowFrameContext::new(Arc::clone(&self.frame), self.order.clone());
+        self.aggregate.definition.over_frames(values, &self.frames(&keys, rows)?)
+    }
+
+    fn frames(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<Range<usize>>> {
+        let (start, end) = (&self.frame.start_bound, &self.frame.end_bound);
+        let needs_no_values = |bound: &WindowFrameBound| bound.is_unbounded() || *bound == WindowFrameBound::CurrentRow;
         let mut frames: Vec<Range<usize>> = Vec::with_capacity(rows);
-        for row in 0..rows {
-            frames.push(finder.calculate_range(&keys, frames.last().unwrap_or(&(0..0)), rows, row)?);
+        if self.frame.units == WindowFrameUnits::Range
+            && !keys.is_empty()
+            && needs_no_values(start)
+            && needs_no_values(end)
+        {
+            for peers in partition(keys)?.ranges() {
+                let first = if start.is_unbounded() { 0 } else { peers.start };
+                let last = if end.is_unbounded() { rows } else { peers.end };
+                frames.resize(peers.end, first..last);
+            }
+            return Ok(frames);
         }
-        self.aggregate.definition.over_frames(values, &frames)
+        let mut finder = WindowFrameContext::new(Arc::clone(&self.frame), self.order.clone());
+        for row in 0..rows {
+            frames.push(finder.calculate_range(keys, frames.last().unwrap_or(&(0..0)), rows, row)?);
+        }
+        Ok(frames)
     }
 }
 

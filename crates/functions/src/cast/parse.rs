@@ -1,8 +1,10 @@
 //! Reads booleans and numbers from text, as Spark's casts do.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use firesteel_common::MAX_DECIMAL_PRECISION;
+use regex_syntax::hir::{Class, Hir, HirKind};
 
 use crate::decimal;
 
@@ -94,6 +96,21 @@ pub enum BadDecimal {
 
 /// The unscaled value as a DECIMAL(`precision`, `scale`), rounded half up.
 pub fn decimal(text: &str, precision: u8, scale: u8) -> Result<i128, BadDecimal> {
+    ascii_decimal(text, precision, scale).or_else(|problem| match text.is_ascii() {
+        true => Err(problem),
+        false => ascii_decimal(&text.chars().map(ascii_digit).collect::<String>(), precision, scale),
+    })
+}
+
+/// Java reads the digits of any script up to U+FFFF, such as `１`. Unicode has each script's in a run from 0 to 9.
+fn ascii_digit(character: char) -> char {
+    static DIGITS: LazyLock<Option<Hir>> = LazyLock::new(|| regex_syntax::parse(r"[\d&&\x00-\x{FFFF}]").ok());
+    let Some(HirKind::Class(Class::Unicode(digits))) = DIGITS.as_ref().map(Hir::kind) else { return character };
+    let run = digits.ranges().iter().find(|run| (run.start()..=run.end()).contains(&character));
+    run.and_then(|run| char::from_digit((u32::from(character) - u32::from(run.start())) % 10, 10)).unwrap_or(character)
+}
+
+fn ascii_decimal(text: &str, precision: u8, scale: u8) -> Result<i128, BadDecimal> {
     let (negative, text) = split_sign(trim(text));
     let leading_digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     let (whole, rest) = text.split_at(leading_digits(text));

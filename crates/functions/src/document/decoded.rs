@@ -180,8 +180,11 @@ impl Recovery {
             (ParseMode::DropMalformed, _) => Ok(filter(&array, &BooleanArray::from(good))?),
             (ParseMode::Permissive, None) => Ok(array),
             (ParseMode::Permissive, Some((index, _))) => {
-                let texts: StringViewArray =
-                    good.iter().enumerate().map(|(row, good)| (!good).then(|| text(row))).collect();
+                let texts: StringViewArray = good
+                    .iter()
+                    .enumerate()
+                    .map(|(row, good)| (!good).then(|| text(row)).filter(|text| !text.is_empty()))
+                    .collect();
                 let (fields, mut columns, nulls) = array.as_struct().clone().into_parts();
                 columns[index] = Arc::new(texts);
                 Ok(Arc::new(StructArray::try_new(fields, columns, nulls)?))
