@@ -14,6 +14,7 @@ use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
 use indexmap::IndexSet;
 
+use crate::relation::Relation;
 use crate::scope::{Clause, Env, Names, Scope};
 use crate::slot::Slots;
 use crate::{Analysis, Lookups, Need, SessionState};
@@ -52,10 +53,13 @@ pub(crate) struct Pass {
     /// The views that are being read, outermost first.
     pub open_views: RefCell<Vec<Arc<Table>>>,
     pub open_functions: RefCell<Vec<TableName>>,
-    /// How many nodes the calls of SQL functions have become.
+    /// How many nodes have been added by calls of SQL functions, and by operands that are repeated.
     pub expansion: Cell<usize>,
     /// How many EXECUTE IMMEDIATE statements the current one is inside.
     pub immediate_depth: Cell<usize>,
+    pub has_recursion: Cell<bool>,
+    /// Whether the statement is one in which DEFAULT can stand for a value.
+    pub takes_defaults: Cell<bool>,
 }
 
 /// What a text depends on, besides the tables that it names.
@@ -141,7 +145,11 @@ impl<'a> Analyzer<'a> {
 
     /// A query that stands on its own.
     pub fn query(&self, query: &ast::Query) -> Result<Query> {
-        self.relation(query, Env::default()).inspect_err(|_| self.ask_for_mentions(None, [query]))?.into_query()
+        self.outermost(query)?.into_query()
+    }
+
+    pub fn outermost(&self, query: &ast::Query) -> Result<Relation> {
+        self.relation(query, Env::default()).inspect_err(|_| self.ask_for_mentions(None, [query]))
     }
 
     /// An expression that has no columns to refer to.

@@ -28,6 +28,8 @@ pub enum Need {
     /// A table or view in the catalog, or a global temporary view.
     Table(TableName),
     Function(TableName),
+    /// The names in a database, to suggest one for a name that is misspelt.
+    TableNames(String),
     /// The session's temporary view of this name, which was made with USING and needs a source to scan.
     TemporaryFiles(String),
     /// ``parquet.`/path` ``: its columns and partitions come from the files.
@@ -50,6 +52,8 @@ pub struct Found {
 pub struct Lookups {
     pub tables: HashMap<Need, Option<Found>>,
     pub functions: HashMap<TableName, Option<Arc<Function>>>,
+    /// By database. One that does not exist has none.
+    pub table_names: HashMap<String, Vec<String>>,
 }
 
 pub enum Analysis {

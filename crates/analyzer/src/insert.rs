@@ -52,6 +52,7 @@ impl Analyzer<'_> {
             names => self.positions_of(names.iter(), &table, is_static)?,
         };
         let columns: Vec<_> = listed.iter().map(|position| &table.columns[*position]).collect();
+        self.pass.takes_defaults.set(true);
         let source = match self.with_defaults(query, &columns)? {
             Some(query) => self.relation(&query, env)?,
             None => self.relation(query, env)?,
@@ -196,7 +197,14 @@ impl Analyzer<'_> {
 
     /// The query with a value for each DEFAULT in its select list or VALUES, if it has any.
     fn with_defaults(&self, query: &ast::Query, columns: &[&Column]) -> Result<Option<ast::Query>> {
-        let QueryBody::Select(select) = &query.body else { return Ok(None) };
+        let select = match &query.body {
+            QueryBody::Select(select) => select,
+            QueryBody::Nested(inner) => {
+                let nested = |inner| ast::Query { body: QueryBody::Nested(Box::new(inner)), ..query.clone() };
+                return Ok(self.with_defaults(inner, columns)?.map(nested));
+            }
+            QueryBody::SetOperation { .. } => return Ok(None),
+        };
         let rows = match &select.from {
             Some(ast::Relation { source: Source::Values(rows), .. }) => rows.as_slice(),
             _ => &[],
@@ -219,7 +227,7 @@ impl Analyzer<'_> {
 }
 
 fn is_default(expr: &ast::Expr) -> bool {
-    matches!(&expr.kind, ExprKind::Column(name) if name.qualifier().is_empty() && name.last().eq_ignore_ascii_case("default"))
+    matches!(&expr.kind, ExprKind::Column(name) if name.is_default())
 }
 
 /// Whether every struct in `given` has the fields of the one in `wanted`, in the same order.

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use firesteel_catalog::{Format, Properties, Table, table_not_found};
-use firesteel_common::{CATALOG, Error, Result, TableName, error, same_name};
+use firesteel_common::{CATALOG, Error, Result, TableName, closest, error, quote_identifier, same_name};
 use firesteel_syntax::ast;
+use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
 use crate::{Found, Need};
@@ -50,7 +51,22 @@ impl Analyzer<'_> {
     }
 
     pub fn table(&self, name: &ast::Name) -> Result<Found> {
-        self.find_table(name)?.ok_or_else(|| table_not_found(name).at(name.offset))
+        self.find_table(name)?.ok_or_else(|| self.not_found(name))
+    }
+
+    fn not_found(&self, name: &ast::Name) -> Error {
+        let missing = table_not_found(name);
+        let Ok(TableName { database, table }) = self.table_name(name) else { return missing.at(name.offset) };
+        let Some(known) = self.lookups.table_names.get(&database) else {
+            return self.pending(Need::TableNames(database));
+        };
+        let temporary = self.session.temporary_views.keys().filter(|_| self.sees_temporary && name.parts.len() == 1);
+        let nearest = closest(&table, known.iter().chain(temporary).map(String::as_str), 3);
+        let hint = match nearest.into_iter().map(quote_identifier).join(", ") {
+            names if names.is_empty() => names,
+            names => format!(" Did you mean one of these? [{names}]."),
+        };
+        Error::new(missing.class(), missing.message().to_owned() + &hint).at(name.offset)
     }
 
     /// The tables and views that the queries resolved so far name, and whether each is temporary.
@@ -67,7 +83,7 @@ impl Analyzer<'_> {
             (None, Some(files)) => self.need(files)?.ok_or_else(|| {
                 error!("PATH_NOT_FOUND", "Path does not exist: {}. Check its spelling.", name.last()).at(name.offset)
             }),
-            (None, None) => Err(table_not_found(name).at(name.offset)),
+            (None, None) => Err(self.not_found(name)),
         }
     }
 }

@@ -86,6 +86,12 @@ impl Relation {
         Self::new(self.plan, self.columns)
     }
 
+    /// Keeps a column that is no longer visible, if a qualified name can still find it.
+    pub fn hiding(mut self, column: Attribute) -> Self {
+        self.hidden.extend((!column.qualifier.is_empty()).then_some(column));
+        self
+    }
+
     /// Gives the first columns new names.
     pub fn renamed(mut self, names: &[String]) -> Self {
         self.columns.iter_mut().zip(names).for_each(|(column, name)| {
@@ -104,12 +110,15 @@ impl Relation {
         Self::projected(self.plan, self.columns.into_iter().map(|column| (column.slot.column(), column)))
     }
 
+    pub fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(Attribute::field).collect()
+    }
+
     pub fn into_query(self) -> Result<Query> {
-        let Self { plan, columns, .. } = self.narrowed()?;
-        if columns.iter().any(|column| column.data_type.contains(&|inner| matches!(inner, DataType::Time(_)))) {
+        if self.columns.iter().any(|column| column.data_type.contains(&|inner| matches!(inner, DataType::Time(_)))) {
             return Err(datetime::time_is_unsupported());
         }
-        Ok(Query { plan, columns: columns.iter().map(Attribute::field).collect() })
+        Ok(Query { columns: self.fields(), plan: self.narrowed()?.plan })
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Env<'a> {
 /// The place where a subquery stands, and what the subquery has taken from there.
 pub(crate) struct Outer<'a> {
     pub scope: Scope<'a>,
-    /// One for each reference, in the order of the text. Spark's name for the subquery lists them.
+    /// One for each reference. Spark's name for the subquery lists them.
     pub labels: RefCell<Vec<String>>,
     pub references: RefCell<IndexSet<Expr>>,
 }

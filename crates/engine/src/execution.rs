@@ -161,6 +161,11 @@ impl Execution {
                 lookups.functions.insert(name.clone(), self.warehouse().catalog().function(name)?);
                 return Ok(());
             }
+            Need::TableNames(database) => {
+                let tables = self.session.tables(database).unwrap_or_default();
+                lookups.table_names.insert(database.clone(), tables.iter().map(|it| it.name.table.clone()).collect());
+                return Ok(());
+            }
             Need::Table(name) if name.database == GLOBAL_TEMP => {
                 self.session.engine.global_views.read().get(&name.table).cloned()
             }

@@ -6,7 +6,7 @@ mod lexer;
 mod parser;
 mod split;
 
-use firesteel_common::{DataType, Result, Settings};
+use firesteel_common::{DataType, Error, Result, Settings};
 pub use keywords::keywords;
 use parser::read;
 pub use split::{parameter_markers, split_statements};
@@ -45,9 +45,13 @@ pub fn parse_data_type(text: &str, settings: &Settings) -> Result<DataType> {
 /// A type, or a list of columns as a struct type.
 pub fn parse_schema(text: &str, settings: &Settings) -> Result<DataType> {
     parse_data_type(text, settings).or_else(|as_type| {
-        read(text, settings, None, |parser| parser.list(|parser| parser.field()))
-            .map(DataType::structure)
-            .map_err(|_| as_type)
+        let names_a_column = as_type.class() == "UNSUPPORTED_DATATYPE"
+            && lexer::Lexer::new(text).nth(1).is_some_and(|token| !matches!(&text[token.start..token.end], "<" | "("));
+        let columns = read(text, settings, None, |parser| parser.list(|parser| parser.field()));
+        columns.map(DataType::structure).map_err(|as_columns| match names_a_column {
+            true => Error::new("PARSE_SYNTAX_ERROR", as_columns.message()),
+            false => as_type,
+        })
     })
 }
 

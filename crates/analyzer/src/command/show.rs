@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_catalog::{Table, database_not_found};
-use firesteel_common::{CATALOG, Result, TableName, bail, same_name};
+use firesteel_common::{CATALOG, Error, Result, TableName, bail, same_name};
 use firesteel_plan::command::Show;
 use firesteel_syntax::ast;
 
@@ -88,11 +88,20 @@ impl Analyzer<'_> {
             ast::Describe::Database { name, extended } => {
                 Show::Database { name: database_name(name)?, extended: *extended }
             }
-            ast::Describe::Query(query) => Show::Query(self.query(query)?.columns),
+            ast::Describe::Query(query) => {
+                let mut columns = self.query(query)?.columns;
+                columns.iter_mut().for_each(|column| column.data_type = column.data_type.without_lengths());
+                Show::Query(columns)
+            }
             ast::Describe::Function { name, extended } => self.describe_function(name, *extended)?,
             ast::Describe::Table { name, extended, column: Some(column), .. } => {
                 let table = self.described(name)?;
-                let position = self.column_position(&table, column)?;
+                let position = self.column_position(&table, column).map_err(|error| match error.class() {
+                    "UNRESOLVED_COLUMN.WITH_SUGGESTION" if !table.is_view() => {
+                        Error::new("COLUMN_NOT_FOUND", error.message())
+                    }
+                    _ => error,
+                })?;
                 Show::Column { table, position, written: column.last().to_owned(), extended: *extended }
             }
             ast::Describe::Table { name, extended, partition, json, .. } => {

@@ -99,7 +99,7 @@ impl Analyzer<'_> {
             _ => &mut [],
         });
         for (item, variable) in values.chain([&mut select.items]).flat_map(|row| row.iter_mut().zip(variables)) {
-            if matches!(&item.expr.kind, ExprKind::Column(name) if same_name(&name.parts.join("."), "DEFAULT")) {
+            if matches!(&item.expr.kind, ExprKind::Column(name) if name.is_default()) {
                 item.expr = parse_expression(variable.default.as_deref().unwrap_or("NULL"), &self.context.settings)?;
             }
         }
@@ -108,9 +108,10 @@ impl Analyzer<'_> {
 
     pub(super) fn set_from_query(&self, names: &[ast::Name], query: &ast::Query) -> Result<Command> {
         let (targets, variables) = self.targets(names)?;
+        self.pass.takes_defaults.set(true);
         // A column that is named DEFAULT goes first.
         let source = match self.relation(query, Env::default()) {
-            Err(error) if error.class().starts_with("UNRESOLVED_COLUMN") => {
+            Err(error) if error.class() == "DEFAULT_PLACEMENT_INVALID" => {
                 self.relation(&self.with_variable_defaults(query, &variables)?, Env::default())?
             }
             source => source?,

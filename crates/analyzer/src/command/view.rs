@@ -7,7 +7,6 @@ use datafusion::logical_expr::Expr;
 use firesteel_catalog::{Body, COLLATION, GLOBAL_TEMP, Properties, SchemaMode, Table, View, table_exists};
 use firesteel_common::settings::{self, sql};
 use firesteel_common::{Error, Field, Result, TableName, bail, quote_identifier};
-use firesteel_plan::Query;
 use firesteel_plan::command::Command;
 use firesteel_syntax::ast::{self, Existing, Lifetime};
 use itertools::Itertools;
@@ -71,7 +70,7 @@ impl Analyzer<'_> {
         table.properties = table_properties(&written.properties)?;
         table.properties.extend(written.collation.clone().map(|name| (COLLATION.to_owned(), name)));
         table.comment.clone_from(&written.comment);
-        let mut fields = self.view_query(&table, &written.query.node, replaces)?.columns;
+        let mut fields = self.view_query(&table, &written.query.node, replaces)?;
         view.query_columns = fields.iter().map(|field| field.name.clone()).collect();
         name_columns(&mut fields, &written.columns, &table.name)?;
         self.check_distinct(fields.iter().map(|field| &field.name))?;
@@ -85,7 +84,7 @@ impl Analyzer<'_> {
     }
 
     /// Resolves the query as if the view that it replaces were being read, so that a way back to it shows as a cycle.
-    fn view_query(&self, view: &Table, query: &ast::Query, replaces: bool) -> Result<Query> {
+    fn view_query(&self, view: &Table, query: &ast::Query, replaces: bool) -> Result<Vec<Field>> {
         let mut analyzer = self.nested(&self.database, &self.context.settings);
         analyzer.collation =
             view.properties.get(COLLATION).filter(|name| *name != "UTF8_BINARY").map(|name| name.as_str().into());
@@ -94,11 +93,12 @@ impl Analyzer<'_> {
             _ => self.catalog_table(&view.name)?,
         };
         self.pass.open_views.borrow_mut().extend(old.filter(|_| replaces));
-        let query = analyzer.query(query)?;
-        if !view.is_temporary() {
-            analyzer.check_nothing_temporary(&view.name)?;
+        let rows = analyzer.outermost(query)?;
+        if view.is_temporary() {
+            return Ok(rows.fields());
         }
-        Ok(query)
+        analyzer.check_nothing_temporary(&view.name)?;
+        Ok(rows.into_query()?.columns)
     }
 
     pub(super) fn check_nothing_temporary(&self, lasting: &TableName) -> Result<()> {

@@ -34,6 +34,7 @@ impl Analyzer<'_> {
             ),
             Within::Nothing | Within::Window => {}
         }
+        check_count(function, call, scope)?;
         let taken = scope.env.outer.map(|outer| (outer.labels.borrow().len(), outer.references.borrow().len()));
         let prepared = self.prepare(function, call, Scope { lambda: None, ..scope.within(Within::Aggregate) })?;
         if let Some(argument) = prepared.args.iter().find(|argument| argument.expr.is_volatile()) {
@@ -93,6 +94,23 @@ impl Analyzer<'_> {
         let result = self.attribute(name, &data_type, false);
         block.defer_grouping(&result, args);
         Ok(result.typed().with_label(label))
+    }
+}
+
+fn check_count(function: &Function, call: &ast::Call, scope: Scope<'_>) -> Result<()> {
+    let names_a_table = |star: &ast::Star| {
+        !star.qualifier.is_empty()
+            && scope.input.columns.iter().any(|column| column.qualifier.ends_with(&star.qualifier))
+    };
+    match call.arguments.as_slice() {
+        _ if function.name != "count" => Ok(()),
+        [] => bail!("WRONG_NUM_ARGS.WITH_SUGGESTION", "`count` needs an argument. Write count(*)."),
+        [ast::Expr { kind: ast::ExprKind::Star(star), .. }] if names_a_table(star) && !call.distinct => bail!(
+            "INVALID_USAGE_OF_STAR_OR_REGEX",
+            "count({}.*) would skip each row that has a NULL. Write count(*), or list the columns.",
+            star.qualifier.join(".")
+        ),
+        _ => Ok(()),
     }
 }
 

@@ -51,6 +51,9 @@ impl Analyzer<'_> {
         let Some(function) = built_in(call) else { return self.unknown_function(call, scope) };
         match (function.kind, &call.over) {
             (Kind::Aggregate | Kind::Window, Some(window)) => self.window_call(function, call, window, scope),
+            (_, Some(_)) if !call.within_group.is_empty() => {
+                bail!("INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", "{} takes no WITHIN GROUP.", call.name)
+            }
             (_, Some(_)) => bail!(
                 "UNSUPPORTED_EXPR_FOR_WINDOW",
                 "{} is not an aggregate or window function, so it cannot have an OVER clause.",

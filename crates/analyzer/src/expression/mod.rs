@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod call;
+mod expansion;
 mod frame;
 mod lambda;
 mod literal;
@@ -48,7 +49,11 @@ impl Analyzer<'_> {
             ExprKind::Subscript { base, index } => {
                 collection::subscript(self.expression(base, scope)?, self.expression(index, scope)?, context)
             }
-            ExprKind::VariantPath { base, path } => self.variant_path(self.expression(base, scope)?, path),
+            ExprKind::VariantPath { base, path, name } => {
+                let mut value = self.variant_path(self.expression(base, scope)?, path)?;
+                value.label.extend(name.as_ref().map(|name| format!(" AS {name}")));
+                Ok(value)
+            }
             ExprKind::Operator { name, operands } => self.operator(name, self.expressions(operands, scope)?),
             ExprKind::And(operands) => context.call("and", self.expressions(operands, scope)?),
             ExprKind::Or(operands) => context.call("or", self.expressions(operands, scope)?),
@@ -88,6 +93,7 @@ impl Analyzer<'_> {
         scope: Scope<'_>,
     ) -> Result<Typed> {
         let operand = operand.map(|operand| self.expression(operand, scope)).transpose()?;
+        operand.iter().try_for_each(|operand| self.count_copies(&operand.expr, branches.len().saturating_sub(1)))?;
         let mut args = Vec::with_capacity(2 * branches.len() + 1);
         for (when, then) in branches {
             let when = self.expression(when, scope)?;

@@ -45,6 +45,16 @@ impl Analyzer<'_> {
     pub fn name(&self, name: &ast::Name, scope: Scope<'_>) -> Result<Reference> {
         let found = self.find_name(&name.parts, scope).map_err(|error| error.at(name.offset))?;
         found.ok_or_else(|| {
+            if name.is_default() && self.pass.takes_defaults.get() {
+                return error!(
+                    "DEFAULT_PLACEMENT_INVALID",
+                    "DEFAULT must be a whole value of the outermost SELECT or VALUES."
+                )
+                .at(name.offset);
+            }
+            if name.parts.iter().any(|part| part == "_metadata") {
+                return Error::unsupported("the column `_metadata`: rows do not carry their file").at(name.offset);
+            }
             let output = scope.output.map_or(&[][..], |output| output.columns);
             unresolved_column(name, output.iter().chain(scope.input.columns))
         })
@@ -161,7 +171,8 @@ impl Analyzer<'_> {
     fn bare_function(&self, parts: &[String], scope: Scope<'_>) -> Result<Option<Typed>> {
         let [name] = parts else { return Ok(None) };
         if name.eq_ignore_ascii_case("grouping__id") {
-            return Ok(Some(self.grouping_function("grouping_id", Vec::new(), scope)?.with_label("grouping__id")));
+            let id = self.grouping_function("grouping_id", Vec::new(), scope)?.with_label("grouping__id");
+            return Ok(Some(Typed { name: None, ..id }));
         }
         let function = BARE_FUNCTIONS.iter().find(|function| function.eq_ignore_ascii_case(name));
         function.map(|function| self.context.call(function, Vec::new())).transpose()

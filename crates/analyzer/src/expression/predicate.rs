@@ -9,7 +9,8 @@ use firesteel_syntax::ast;
 use crate::analyzer::Analyzer;
 use crate::scope::{Clause, Env, Names, Scope};
 
-const COMPARISONS: [&str; 9] = ["=", "<=>", "!=", "<", "<=", ">", ">=", "between", "in"];
+/// As in Spark, BETWEEN is not among them.
+const COMPARISONS: [&str; 8] = ["=", "<=>", "!=", "<", "<=", ">", ">=", "in"];
 
 #[derive(Clone, Copy)]
 pub(super) struct QuantifiedLike {
@@ -37,6 +38,9 @@ impl Analyzer<'_> {
     pub fn operator(&self, name: &str, mut operands: Vec<Typed>) -> Result<Typed> {
         if COMPARISONS.contains(&name) && operands.iter().any(|operand| self.char_length(operand).is_some()) {
             operands = self.pad_to_longest(operands)?;
+        }
+        if let ("between", [value, ..]) = (name, operands.as_slice()) {
+            self.count_copies(&value.expr, 1)?;
         }
         self.context.call(name, operands)
     }
@@ -82,6 +86,7 @@ impl Analyzer<'_> {
 
     pub(super) fn quantified_like(&self, like: QuantifiedLike, value: Typed, patterns: Vec<Typed>) -> Result<Typed> {
         let QuantifiedLike { ignore_case, all, negated } = like;
+        self.count_copies(&value.expr, patterns.len().saturating_sub(1))?;
         let constant = patterns.iter().all(|pattern| pattern.is_foldable() && pattern.data_type.is_string());
         let tests = patterns.into_iter().map(|pattern| {
             let test = self.context.call(if ignore_case { "ilike" } else { "like" }, vec![value.clone(), pattern])?;

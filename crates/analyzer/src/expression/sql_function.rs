@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::Expr;
 use firesteel_catalog::{Function, Returns};
 use firesteel_common::{Error, Field, Result, Settings, TableName, bail};
@@ -13,6 +12,7 @@ use firesteel_syntax::{parse_expression, parse_query};
 use itertools::Itertools;
 
 use super::call::place_named;
+use super::expansion::count_nodes;
 use crate::Need;
 use crate::analyzer::{Analyzer, Parameters};
 use crate::command::has_subquery;
@@ -20,9 +20,6 @@ use crate::relation::Relation;
 use crate::scope::{Env, Scope};
 
 const MAX_DEPTH: usize = 100;
-
-/// How many nodes the calls in one statement may expand to. Functions that call another twice double at each level.
-const MAX_EXPANSION: usize = 1_000_000;
 
 impl Analyzer<'_> {
     /// A temporary function, or else one in the catalog.
@@ -134,16 +131,6 @@ impl Analyzer<'_> {
         self.count_expansion(20)
     }
 
-    fn count_expansion(&self, nodes: usize) -> Result<()> {
-        if self.pass.expansion.replace(self.pass.expansion.get() + nodes) > MAX_EXPANSION {
-            bail!(
-                "LIMIT_EXCEEDED",
-                "The SQL functions of this statement expand too far. Compute inner calls in a subquery."
-            );
-        }
-        Ok(())
-    }
-
     /// For each parameter, its argument, or `None` where its default applies.
     fn given_arguments(&self, function: &Function, call: &ast::Call, scope: Scope<'_>) -> Result<Vec<Option<Typed>>> {
         let names: Vec<_> = function.parameters.iter().map(|parameter| &parameter.field.name).collect();
@@ -183,17 +170,9 @@ impl Analyzer<'_> {
     }
 
     fn check_expansion(&self, body: &Expr) -> Result<()> {
-        let count = |wanted: &dyn Fn(&Expr) -> bool| -> Result<usize> {
-            let mut count = 0;
-            body.apply(|node| {
-                count += usize::from(wanted(node));
-                Ok(TreeNodeRecursion::Continue)
-            })?;
-            Ok(count)
-        };
-        self.count_expansion(count(&|_| true)?)?;
+        self.count_copies(body, 1)?;
         let in_subquery = has_subquery(body)?;
-        self.check_random_arguments(|argument| in_subquery || count(&|node| node == argument) != Ok(1))
+        self.check_random_arguments(|argument| in_subquery || count_nodes(body, |node| node == argument) != Ok(1))
     }
 
     /// Each use of a parameter evaluates its argument, and a random one would differ from use to use.

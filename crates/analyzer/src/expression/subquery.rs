@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use datafusion::common::Spans;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
-use datafusion::logical_expr::{Expr, LogicalPlan, Subquery};
+use datafusion::logical_expr::{Expr, LogicalPlan, Subquery, lit, when};
 use firesteel_common::{DataType, Result, bail};
 use firesteel_functions::{Typed, operator};
 use firesteel_syntax::ast::{self, ExprKind};
@@ -119,8 +119,16 @@ impl Analyzer<'_> {
                 self.context.call("struct", several.into_iter().map(|key| Typed { name: None, ..key }).collect())?
             }
         };
-        let test = InSubquery::new(Box::new(left.expr), subquery_node(plan, references), false);
-        Ok(Typed::new(Expr::InSubquery(test), DataType::Boolean).with_nullable(nullable).with_label(label))
+        let subquery = subquery_node(plan, references);
+        let test = match left.constant() {
+            // Here Spark keeps standard SQL's NULL, which for other values it turns into FALSE.
+            Ok(Some(value)) if value.is_null() => {
+                when(Expr::Exists(Exists::new(subquery, false)), Typed::null(DataType::Boolean)?.expr)
+                    .otherwise(lit(false))?
+            }
+            _ => Expr::InSubquery(InSubquery::new(Box::new(left.expr), subquery, false)),
+        };
+        Ok(Typed::new(test, DataType::Boolean).with_nullable(nullable).with_label(label))
     }
 }
 

@@ -32,7 +32,8 @@ pub(super) struct Keys(IndexMap<Expr, Typed>);
 
 impl Keys {
     pub fn add(&mut self, key: Typed) -> usize {
-        self.0.insert_full(key.expr.clone(), key).0
+        let known = commuted(&key.expr).and_then(|swapped| self.0.get_index_of(&swapped));
+        known.unwrap_or_else(|| self.0.insert_full(key.expr.clone(), key).0)
     }
 }
 
@@ -298,7 +299,8 @@ fn is_constant(expr: &Expr) -> bool {
 fn commuted(expr: &Expr) -> Option<Expr> {
     let mut swapped = expr.clone();
     match &mut swapped {
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Plus | Operator::Multiply | Operator::Eq, right }) => {
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+            *op = if matches!(op, Operator::Plus | Operator::Multiply) { *op } else { op.swap()? };
             std::mem::swap(left, right);
         }
         Expr::ScalarFunction(call) if matches!(call.name(), "+" | "*") => call.args.reverse(),

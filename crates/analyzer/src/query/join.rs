@@ -1,6 +1,7 @@
 //! Joins: ON, USING, NATURAL and LATERAL.
 
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlan};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, lit, when};
 use firesteel_common::{DataType, Result, bail, error};
 use firesteel_syntax::ast::{self, JoinCriteria, JoinKind, Source};
 use itertools::Itertools;
@@ -44,7 +45,7 @@ impl Analyzer<'_> {
         let condition = self.expression(on, Scope::new(env, Clause::Other, names))?;
         let label = &condition.label;
         let error = match &condition.data_type {
-            DataType::Boolean if !condition.expr.is_volatile() => return Ok(Some(condition.expr)),
+            DataType::Boolean if !condition.expr.is_volatile() => return with_unknown_in(condition.expr).map(Some),
             DataType::Boolean => error!(
                 "INVALID_NON_DETERMINISTIC_EXPRESSIONS",
                 "The join condition \"{label}\" is not deterministic. Compute the random part in a subquery."
@@ -152,6 +153,21 @@ impl Analyzer<'_> {
             None => Ok(Some(generator)),
         }
     }
+}
+
+/// Elsewhere an IN subquery gives FALSE for unknown, as in Spark. In ON it gives NULL, if the condition could tell.
+fn with_unknown_in(condition: Expr) -> Result<Expr> {
+    let three_valued = |part: Expr| match part {
+        Expr::InSubquery(_) => when(part.clone(), lit(true)).when(!part, lit(false)).end().map(Transformed::yes),
+        other => Ok(Transformed::no(other)),
+    };
+    let rewritten = condition.transform_down(|part| match part {
+        Expr::InSubquery(_) | Expr::Not(_) | Expr::BinaryExpr(BinaryExpr { op: Operator::And | Operator::Or, .. }) => {
+            Ok(Transformed::no(part))
+        }
+        other => Ok(Transformed::new(other.transform_up(three_valued)?.data, true, TreeNodeRecursion::Jump)),
+    });
+    Ok(rewritten.data()?)
 }
 
 pub(super) fn joined(

@@ -110,7 +110,13 @@ impl Analyzer<'_> {
     pub(super) fn limit(&self, relation: Relation, organization: &ast::Organization, env: Env<'_>) -> Result<Relation> {
         let count = |expr: &Option<ast::Expr>| expr.as_ref().map(|it| self.row_count(it, &relation, env)).transpose();
         Ok(match (count(&organization.offset)?, count(&organization.limit)?) {
-            (None, None) => relation,
+            // LIMIT ALL matters only to a recursive CTE, whose limit on rows it lifts.
+            (None, None) if !(organization.limit_all && self.pass.has_recursion.get()) => relation,
+            (Some(skip), Some(fetch)) if skip + fetch > i64::from(i32::MAX) => bail!(
+                "SUM_OF_LIMIT_AND_OFFSET_EXCEEDS_MAX_INT",
+                "LIMIT and OFFSET add up to more than {}. Leave LIMIT out.",
+                i32::MAX
+            ),
             (skip, fetch) => relation.map_plan(|plan| node::limit(plan, skip, fetch)),
         })
     }

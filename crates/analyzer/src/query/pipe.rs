@@ -26,8 +26,7 @@ impl Analyzer<'_> {
             }
             PipeOperator::Drop(names) => names.iter().try_fold(input, |mut input, name| {
                 let dropped = input.columns.remove(self.position_of(name, &input)?);
-                input.hidden.push(dropped);
-                Ok(input)
+                Ok(input.hiding(dropped))
             }),
             PipeOperator::As(alias) => Ok(input.qualified([alias.clone()])),
             PipeOperator::Where(condition) => {
@@ -67,8 +66,7 @@ impl Analyzer<'_> {
         let item = ast::SelectItem { expr: value.clone(), aliases: vec![name.to_owned()] };
         let mut relation = self.extend(input, &[item], env)?;
         let replaced = relation.columns.swap_remove(position);
-        relation.hidden.push(replaced);
-        Ok(relation)
+        Ok(relation.hiding(replaced))
     }
 
     fn position_of(&self, name: &ast::Name, input: &Relation) -> Result<usize> {

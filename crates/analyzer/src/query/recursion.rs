@@ -8,7 +8,6 @@ use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{JoinType, LogicalPlan};
 use firesteel_common::{Field, Result, bail, error};
-use firesteel_functions::cast;
 use firesteel_plan::Recursive;
 use firesteel_syntax::ast::{self, QueryBody, SetOperator};
 
@@ -24,16 +23,18 @@ impl Analyzer<'_> {
     pub(super) fn recursive_cte(&self, cte: &ast::Cte, env: Env<'_>) -> Result<Relation> {
         let misplaced = error!(
             "INVALID_RECURSIVE_CTE",
-            "`{}` may refer to itself only in the last part of a UNION ALL: start UNION ALL step.", cte.name
+            "`{}` may refer to itself only in the step of: start UNION ALL step. Put ORDER BY and LIMIT outside it.",
+            cte.name
         );
         let forbidden = binding(Cte::new(&cte.name, Err(misplaced)), env);
         let env = Env { ctes: Some(&forbidden), ..env };
         let query = &cte.query;
         match without_parentheses(&query.body) {
-            QueryBody::SetOperation { operator: SetOperator::Union, all, inputs, .. } if query.pipes.is_empty() => self
-                .with_ctes(query.with.as_ref(), env, |env| {
-                    self.organize(self.recursive_union(cte, *all, inputs, env)?, &query.organization, env)
-                }),
+            QueryBody::SetOperation { operator: SetOperator::Union, all, inputs, .. }
+                if query.pipes.is_empty() && query.organization == ast::Organization::default() =>
+            {
+                self.with_ctes(query.with.as_ref(), env, |env| self.recursive_union(cte, *all, inputs, env))
+            }
             _ => self.relation(query, env),
         }
     }
@@ -54,6 +55,7 @@ impl Analyzer<'_> {
             bail!("UNION_NOT_SUPPORTED_IN_RECURSIVE_CTE", "The recursive CTE `{}` needs UNION ALL.", cte.name);
         }
         check_placement(&step.plan, &name, &cte.name)?;
+        self.pass.has_recursion.set(true);
         let step = Arc::new(self.in_types_of(&seed, step)?);
         let max_levels = cte.max_recursion.map(usize::try_from).transpose()?;
         Ok(seed.map_plan(|seed| Recursive { name, seed: Arc::new(seed), step, max_levels }.into()))
@@ -72,7 +74,7 @@ impl Analyzer<'_> {
         }
         let mut values = Vec::new();
         for (wanted, given) in seed.columns.iter().zip(&step.columns) {
-            if !cast::can_up_cast(&given.data_type, &wanted.data_type) {
+            if self.comparable_type(&wanted.data_type, &given.data_type).as_ref() != Some(&wanted.data_type) {
                 bail!(
                     "CANNOT_MERGE_INCOMPATIBLE_DATA_TYPE",
                     "`{}` starts as {}, but the recursive step makes it {}. Cast one of them.",

@@ -30,15 +30,26 @@ impl Analyzer<'_> {
         organization: &ast::Organization,
         env: Env<'_>,
     ) -> Result<Relation> {
+        let listed = || env.outer.map_or(0, |outer| outer.labels.borrow().len());
+        let start = listed();
         let mut input = match &select.from {
             Some(from) => self.from(from, &select.hints, env)?,
             None => Relation::one_row(),
         };
+        let after_from = listed();
         if let Some(filter) = &select.filter {
             let condition = self.condition(filter, &input.names(), env)?;
             input = input.map_plan(|plan| node::filter(plan, condition));
         }
-        self.select_from(input, select, organization, Clause::Select, env)
+        let after_where = listed();
+        let relation = self.select_from(input, select, organization, Clause::Select, env)?;
+        if let Some(outer) = env.outer {
+            // Spark lists outer references from the top of the plan down: the select list, WHERE, then FROM.
+            let mut labels = outer.labels.borrow_mut();
+            labels[start..after_where].rotate_left(after_from - start);
+            labels[start..].rotate_left(after_where - start);
+        }
+        Ok(relation)
     }
 
     /// The clauses after FROM and WHERE.
@@ -71,6 +82,9 @@ impl Analyzer<'_> {
         // After DISTINCT, ORDER BY sees only the select list.
         let mut order = (!select.distinct).then(|| self.order(organization, &items, scope)).transpose()?;
 
+        let keeps_rows = grouping.is_none() && !select.distinct;
+        let hinted = if keeps_rows { self.hinted_columns(&select.hints, &names) } else { Vec::new() };
+
         match grouping {
             Some(grouping) => {
                 for key in order.iter_mut().flat_map(|order| order.keys_mut()) {
@@ -91,15 +105,22 @@ impl Analyzer<'_> {
             None => {}
         }
         if let Some(condition) = having {
+            if block.uses(&condition)?.window {
+                bail!(
+                    "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION",
+                    "HAVING comes before window functions, so it cannot use one. Filter in an outer query."
+                );
+            }
             plan = node::filter(block.supply(plan, slots_read(&condition)?)?, condition);
         }
 
-        let sorted_by = order.as_mut().map(|order| order.slots_read()).transpose()?.unwrap_or_default();
-        let mut relation = self.finish_select_list(plan, list, &block, &sorted_by)?;
+        let mut kept = order.as_mut().map(|order| order.slots_read()).transpose()?.unwrap_or_default();
+        kept.extend(hinted.iter().map(|column| column.slot.id));
+        let mut relation = self.finish_select_list(plan, list, &block, &kept)?;
         if select.distinct {
             relation = self.distinct(relation)?;
         }
-        relation = self.apply_hints(relation, &select.hints, env)?;
+        relation = self.apply_hints(relation, &select.hints, &hinted, env)?;
         match order {
             Some(order) => self.limit(relation.map_plan(|plan| order.apply(plan)), organization, env),
             None => self.organize(relation, organization, env),
@@ -161,6 +182,10 @@ impl Analyzer<'_> {
                 let value = self.expression(&item.expr, scope)?;
                 self.item(block, &column_name(&item.expr, &value), value)?
             }
+            (ExprKind::Column(name), [alias]) => {
+                let Reference { value, attribute } = self.name(name, scope)?;
+                Attribute { comment: attribute.and_then(|column| column.comment), ..self.item(block, alias, value)? }
+            }
             (_, [alias]) => self.item(block, alias, self.expression(&item.expr, scope)?)?,
             _ => bail!("MULTI_ALIAS_WITHOUT_GENERATOR", "Only a generator, such as explode, can have several aliases."),
         };
@@ -220,7 +245,11 @@ pub(super) fn column_name(expr: &ast::Expr, value: &Typed) -> String {
     let cast_operand = match &expr.kind {
         ExprKind::Column(_) => return value.name.clone().unwrap_or_else(|| value.label.clone()),
         ExprKind::Field { base, name } if matches!(base.kind, ExprKind::Column(_)) => return name.clone(),
-        ExprKind::Cast { value, .. } => Some(&**value),
+        ExprKind::VariantPath { name: Some(name), .. } => return name.clone(),
+        ExprKind::Cast { value, .. } => match &value.kind {
+            ExprKind::VariantPath { name: Some(name), .. } => return name.clone(),
+            _ => Some(&**value),
+        },
         ExprKind::Call(call) => call.arguments.first().filter(|_| value.label.starts_with("CAST(")),
         _ => None,
     };

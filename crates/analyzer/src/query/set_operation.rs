@@ -123,11 +123,14 @@ impl Analyzer<'_> {
     /// New slots of the widest types, named as the columns of `input`.
     fn widened_columns(&self, input: &Relation, widenings: &[Widening]) -> Vec<Attribute> {
         let widest = widenings.iter().map(|steps| &steps[steps.len() - 1].1);
-        let column = |(column, data_type): (&Attribute, &DataType)| Attribute {
-            origin: column.origin,
-            qualifier: Arc::clone(&column.qualifier),
-            comment: column.comment.clone(),
-            ..self.attribute(&column.name, data_type, false)
+        let column = |(column, data_type): (&Attribute, &DataType)| match column.data_type == *data_type {
+            // It keeps its comment, and its CHAR length.
+            true => Attribute { nullable: false, ..self.copy_of(column) },
+            false => Attribute {
+                origin: column.origin,
+                qualifier: Arc::clone(&column.qualifier),
+                ..self.attribute(&column.name, data_type, false)
+            },
         };
         input.columns.iter().zip(widest).map(column).collect()
     }

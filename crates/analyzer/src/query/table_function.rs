@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::datasource::provider_as_source;
-use firesteel_common::{DataType, Error, Field, Result, bail};
-use firesteel_functions::{Typed, coercion};
+use firesteel_common::{DataType, Error, Field, Result, bail, closest};
+use firesteel_functions::{Function, Kind, Typed, all_functions, coercion};
 use firesteel_plan::Range;
 use firesteel_syntax::ast;
 
@@ -37,9 +37,11 @@ impl Analyzer<'_> {
         if let Some(function) = self.sql_function(&call.name)? {
             return self.call_table(&function, call, scope);
         }
+        let generators = all_functions().filter(|function| function.kind == Kind::Generator).flat_map(Function::names);
+        let nearest = closest(call.name.last(), generators.chain(["range", "sql_keywords"]), 1).concat();
         bail!(
             "UNRESOLVABLE_TABLE_VALUED_FUNCTION",
-            "There is no table function {}. Check its spelling, or define it with CREATE FUNCTION ... RETURNS TABLE.",
+            "There is no table function {}. Did you mean `{nearest}`? CREATE FUNCTION ... RETURNS TABLE defines one.",
             call.name
         )
     }

@@ -7,6 +7,7 @@ use firesteel_syntax::ast;
 use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
+use crate::command::has_subquery;
 use crate::node;
 use crate::relation::Relation;
 use crate::scope::{Clause, Env, Names, Scope};
@@ -61,6 +62,11 @@ impl Analyzer<'_> {
         };
         match self.expression(expr, scope) {
             Ok(cell) if matches!(cell.expr, Expr::Literal(..)) => Ok(cell),
+            Ok(cell) if has_subquery(&cell.expr)? => Err(error!(
+                "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.SCALAR_SUBQUERY_IN_VALUES",
+                "VALUES cannot hold a subquery. Use SELECT."
+            )
+            .at(expr.offset)),
             Ok(cell) => match cell.constant() {
                 Ok(Some(value)) => Ok(Typed { nullable: value.is_null(), expr: Expr::Literal(value, None), ..cell }),
                 Ok(None) => Err(not_constant()),

@@ -9,7 +9,6 @@ use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
 use crate::relation::{Attribute, Relation};
-use crate::scope::Env;
 
 const MAX_VIEW_DEPTH: usize = 100;
 
@@ -45,7 +44,7 @@ impl Analyzer<'_> {
         analyzer.collation =
             table.properties.get("collation").filter(|name| *name != "UTF8_BINARY").map(|name| name.as_str().into());
         let query = firesteel_syntax::parse_query_with(&view.text, &settings, &|name| analyzer.identifier_text(name))?;
-        analyzer.relation(&query, Env::default()).inspect_err(|_| analyzer.ask_for_mentions(None, [&query]))
+        analyzer.outermost(&query)
     }
 
     fn fit_to_view(&self, body: Relation, table: &Table, view: &View) -> Result<Relation> {

@@ -103,6 +103,7 @@ pub(super) fn column(table: &Table, position: usize, written: &str, extended: bo
         let figure = |name| table.statistics.and(table.properties.get(&figure_key(&column.name, name)));
         rows.extend(COLUMN_FIGURES.map(|name| (name, figure(name).map_or("NULL", String::as_str))));
         rows.push(("histogram", "NULL"));
+        rows.extend(table.columns[position].default.as_deref().map(|default| ("default", default)));
     }
     facts(rows)
 }

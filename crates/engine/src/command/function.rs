@@ -32,14 +32,15 @@ pub(super) fn drop(name: &TableName, if_exists: bool, execution: &Execution) -> 
         true => Arc::make_mut(&mut execution.session.state.write().temporary_functions).remove(&name.table).is_some(),
         false => execution.change(|warehouse| warehouse.catalog().drop_function(name))?,
     };
-    if !dropped && !if_exists {
-        bail!(
-            "ROUTINE_NOT_FOUND",
-            "There is no function `{}`. A temporary one needs DROP TEMPORARY FUNCTION.",
-            name.dotted()
-        );
+    match (dropped || if_exists, name.database.is_empty()) {
+        (true, _) => Ok(()),
+        (false, true) => {
+            bail!("ROUTINE_NOT_FOUND", "There is no temporary function `{}`. Add IF EXISTS to allow that.", name.table)
+        }
+        (false, false) => {
+            bail!("UNRESOLVED_ROUTINE", "There is no function {name}. A temporary one needs DROP TEMPORARY FUNCTION.")
+        }
     }
-    Ok(())
 }
 
 pub(super) fn list(

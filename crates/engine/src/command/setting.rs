@@ -12,6 +12,8 @@ const COLUMNS: [&str; 2] = ["key", "value"];
 const UNDEFINED: &str = "<undefined>";
 
 pub(super) fn set(key: String, value: String, execution: &Execution) -> Result<Output> {
+    let is_reducers = matches!(key.as_str(), "mapred.reduce.tasks" | "mapreduce.job.reduces");
+    let key = if is_reducers { settings::execution::SHUFFLE_PARTITIONS.row.key.to_owned() } else { key };
     set_key(&mut execution.session.state.write().settings, &key, &value)?;
     report(COLUMNS, [[key, value]])
 }

@@ -26,7 +26,10 @@ fn figures(field: &Field) -> [String; 6] {
     let column = quote_identifier(&field.name);
     let varies = field.data_type.is_string() || field.data_type == DataType::Binary;
     let extreme = |function| if varies { "NULL".to_owned() } else { format!("{function}({column})") };
-    let width = field.data_type.to_arrow().primitive_width().unwrap_or(1);
+    let width = match field.data_type {
+        DataType::Decimal(..=18, _) => 8,
+        _ => field.data_type.to_arrow().primitive_width().unwrap_or(1),
+    };
     let length = |function| if varies { format!("ceil({function}(length({column})))") } else { width.to_string() };
     let (nulls, distinct) = (format!("count_if({column} IS NULL)"), format!("approx_count_distinct({column})"));
     [extreme("min"), extreme("max"), nulls, distinct, length("avg"), length("max")]

@@ -47,6 +47,8 @@ pub enum ExprKind {
     VariantPath {
         base: Box<Expr>,
         path: String,
+        /// The last field in the path, which names the column.
+        name: Option<String>,
     },
     /// A form that is a row of the function registry, under this name:
     /// - `negative`, `positive`, `~`, `not`, `isnull`, `isnotnull` (also `IS [NOT] UNKNOWN`);

@@ -35,6 +35,11 @@ impl Name {
         self.parts.last().map_or("", String::as_str)
     }
 
+    /// Whether it is the word DEFAULT.
+    pub fn is_default(&self) -> bool {
+        matches!(self.parts.as_slice(), [word] if word.eq_ignore_ascii_case("default"))
+    }
+
     /// All parts but the last.
     pub fn qualifier(&self) -> &[String] {
         self.parts.split_last().map_or(&[], |(_, qualifier)| qualifier)

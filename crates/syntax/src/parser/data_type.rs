@@ -1,15 +1,22 @@
 //! Data types and struct fields.
 
 use firesteel_common::settings::sql::{TIMESTAMP_TYPE, TimestampType};
-use firesteel_common::{DataType, Error, Field, IntervalUnit, MAX_DECIMAL_PRECISION, Result, bail};
+use firesteel_common::{DataType, Error, Field, IntervalUnit, MAX_DECIMAL_PRECISION, Result, bail, closest, error};
 
 use super::Parser;
 use crate::lexer::Kind;
 
+const COMMON_TYPES: &str = "BOOLEAN TINYINT SMALLINT INT INTEGER BIGINT FLOAT DOUBLE DECIMAL NUMERIC STRING CHAR VARCHAR \
+    BINARY DATE TIMESTAMP TIMESTAMP_NTZ INTERVAL VARIANT ARRAY MAP STRUCT";
+
 impl Parser<'_> {
     pub(crate) fn data_type(&mut self) -> Result<DataType> {
         let offset = self.offset();
-        self.nested(Self::named_type).map_err(|error| error.at(offset))
+        let data_type = self.nested(Self::named_type).map_err(|error| error.at(offset))?;
+        if self.sees("(") && self.kind(1) == Kind::Number {
+            return Err(error!("UNSUPPORTED_DATATYPE", "{} takes no length. Remove it.", data_type.sql()).at(offset));
+        }
+        Ok(data_type)
     }
 
     fn named_type(&mut self) -> Result<DataType> {
@@ -48,7 +55,10 @@ impl Parser<'_> {
             "VARIANT" => DataType::Variant,
             "ARRAY" | "MAP" | "STRUCT" => self.nested_type(name)?,
             "GEOMETRY" | "GEOGRAPHY" => return Err(Error::unsupported(format_args!("the type {name}"))),
-            _ => bail!("UNSUPPORTED_DATATYPE", "There is no data type \"{name}\"."),
+            _ => {
+                let nearest = closest(name, COMMON_TYPES.split(' '), 1).concat();
+                bail!("UNSUPPORTED_DATATYPE", "There is no data type \"{name}\". Did you mean {nearest}?")
+            }
         })
     }
 

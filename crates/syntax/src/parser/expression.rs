@@ -59,6 +59,9 @@ impl Parser<'_> {
 
     fn predicate(&mut self, value: Expr) -> Result<Expr> {
         let offset = value.offset;
+        if self.sees("!") || self.sees("IS !") {
+            bail!("SYNTAX_DISCONTINUED.BANG_EQUALS_NOT", "! stands for NOT only before a condition. Write NOT here.");
+        }
         let negated = self.peek(0) == "NOT";
         let word = self.peek(usize::from(negated));
         if !matches!(word, "BETWEEN" | "IN" | "LIKE" | "ILIKE" | "RLIKE" | "REGEXP") {

@@ -4,7 +4,7 @@ use firesteel_common::{Error, Result, bail};
 
 use super::{Parser, first_repeat};
 use crate::ast::{
-    Expr, ExprKind, Insert, InsertTable, InsertTarget, PartitionSpec, QueryBody, Relation, Select, Statement, With,
+    Expr, ExprKind, Insert, InsertTable, InsertTarget, PartitionSpec, QueryBody, Relation, Statement, With,
 };
 
 impl Parser<'_> {
@@ -18,11 +18,10 @@ impl Parser<'_> {
             }
             "FROM" => {
                 let from = self.from_clause()?;
-                QueryBody::Select(Box::new(match self.peek(0) {
-                    "INSERT" => return self.multi_insert(with, &from),
-                    "SELECT" => self.select(Some(from))?,
-                    _ => Select::all_of(from),
-                }))
+                if self.sees("INSERT") {
+                    return self.multi_insert(with, &from);
+                }
+                self.selects_after(from)?
             }
             "UPDATE" | "DELETE" | "MERGE" => bail!(
                 "UNSUPPORTED_FEATURE.TABLE_OPERATION",

@@ -7,17 +7,11 @@ use crate::ast::{ExprKind, Literal, Name};
 use crate::keywords::is_reserved;
 use crate::lexer::Kind;
 
-/// Words that start a clause after a select item or a relation.
-const CLAUSES: [&str; 20] = [
+/// Words that by themselves start a clause after a select item or a relation.
+const CLAUSES: [&str; 13] = [
     "FROM",
     "WHERE",
-    "GROUP",
     "HAVING",
-    "WINDOW",
-    "ORDER",
-    "CLUSTER",
-    "DISTRIBUTE",
-    "SORT",
     "LIMIT",
     "OFFSET",
     "UNION",
@@ -28,7 +22,6 @@ const CLAUSES: [&str; 20] = [
     "INSERT",
     "SELECT",
     "FOR",
-    "DO",
 ];
 
 impl Parser<'_> {
@@ -48,7 +41,13 @@ impl Parser<'_> {
                 || matches!(self.peek(1), "," | ")")
                 || (self.peek(1) == "FROM" && !self.sees("UNION"))
         };
-        self.is_identifier(0) && (!CLAUSES.contains(&self.peek(0)) || stands_alone())
+        let starts_clause = match self.peek(0) {
+            "GROUP" | "ORDER" | "CLUSTER" | "DISTRIBUTE" | "SORT" => self.peek(1) == "BY",
+            "WINDOW" => self.peek(2) == "AS" || self.peek(1) == "IDENTIFIER",
+            "DO" => self.in_script,
+            word => CLAUSES.contains(&word),
+        };
+        self.is_identifier(0) && (!starts_clause || stands_alone())
     }
 
     pub(super) fn identifier(&mut self) -> Result<String> {

@@ -27,7 +27,7 @@ impl Parser<'_> {
                 }
                 "." => ExprKind::Field { base, name: self.identifier()? },
                 "::" => ExprKind::Cast { value: base, to: self.data_type()?, is_try: false },
-                ":" => ExprKind::VariantPath { base, path: self.variant_path()? },
+                ":" => self.variant_path(base)?,
                 _ => {
                     // The column's label shows the name as it is written.
                     let name = Literal::String(self.name()?.last().to_owned());
@@ -90,12 +90,21 @@ impl Parser<'_> {
             let parameter = self.identifier()?;
             return self.lambda(vec![parameter]);
         }
+        // As in Spark, what follows the clause is a field of its column, and no part of the name.
+        if self.sees("IDENTIFIER (") && self.sees_field(self.past_parentheses(1)) {
+            return Ok(ExprKind::Column(Name { offset: self.offset(), parts: self.identifier_clause()? }));
+        }
         let name = self.dotted_name()?;
         if self.sees(". *") {
             self.skip(1);
             return self.star(name.parts);
         }
         self.column_or_call(name)
+    }
+
+    /// Whether a dot comes at `ahead`, and then the last part of a name that is not a function's.
+    fn sees_field(&self, ahead: usize) -> bool {
+        self.peek(ahead) == "." && self.is_identifier(ahead + 1) && !matches!(self.peek(ahead + 2), "(" | ".")
     }
 
     fn column_or_call(&mut self, name: Name) -> Result<ExprKind> {
@@ -151,22 +160,21 @@ impl Parser<'_> {
         Ok(ExprKind::Case { operand, branches, otherwise })
     }
 
-    fn variant_path(&mut self) -> Result<String> {
-        let mut path = String::from("$");
-        if !self.sees("[") {
-            path += &format!(".{}", self.plain_identifier()?);
-        }
+    fn variant_path(&mut self, base: Box<Expr>) -> Result<ExprKind> {
+        let (mut path, mut name) = (String::from("$"), None);
         loop {
-            if self.eat(".") {
-                path += &format!(".{}", self.plain_identifier()?);
-            } else if self.eat("[") {
+            if self.eat("[") {
                 path += &match self.is_string(0) {
-                    true => format!("['{}']", self.string()?),
+                    true => format!("['{}']", name.insert(self.string()?)),
                     false => format!("[{}]", self.unsigned::<u32>()?),
                 };
                 self.expect("]")?;
+            } else if path == "$" || self.eat(".") {
+                let field = self.plain_identifier()?;
+                path += &format!(".{field}");
+                name = field.rsplit('.').next().map(str::to_owned);
             } else {
-                return Ok(path);
+                return Ok(ExprKind::VariantPath { base, path, name });
             }
         }
     }

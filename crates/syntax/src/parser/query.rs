@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use firesteel_common::{Result, bail};
 
 use super::{Parser, first_repeat};
-use crate::ast::{Cte, Organization, Query, QueryBody, Select, SetOperator, SortItem, With};
+use crate::ast::{Cte, Organization, Query, QueryBody, Relation, Select, SetOperator, SortItem, With};
 use crate::lexer::Kind;
 
 impl Parser<'_> {
@@ -135,11 +135,23 @@ impl Parser<'_> {
             }
             "FROM" => {
                 let from = self.from_clause()?;
-                if self.sees("SELECT") { self.select(Some(from))? } else { Select::all_of(from) }
+                return self.selects_after(from);
             }
             _ => return Err(self.expected("a query")),
         };
         Ok(QueryBody::Select(Box::new(select)))
+    }
+
+    /// What follows a leading FROM clause. Several SELECTs over it make a UNION ALL.
+    pub(super) fn selects_after(&mut self, from: Relation) -> Result<QueryBody> {
+        let (offset, mut inputs) = (self.offset(), Vec::new());
+        while self.sees("SELECT") {
+            inputs.push(QueryBody::Select(Box::new(self.select(Some(from.clone()))?)));
+        }
+        Ok(match inputs.len() {
+            0 | 1 => inputs.pop().unwrap_or_else(|| QueryBody::Select(Box::new(Select::all_of(from)))),
+            _ => QueryBody::SetOperation { operator: SetOperator::Union, all: true, inputs, offset },
+        })
     }
 
     pub(super) fn organization(&mut self) -> Result<Organization> {

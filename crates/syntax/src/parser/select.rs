@@ -56,9 +56,7 @@ impl Parser<'_> {
         let offset = self.offset();
         self.expect("SELECT")?;
         if self.sees("TRANSFORM (") && matches!(self.peek(self.past_parentheses(1)), "USING" | "ROW" | "RECORDWRITER") {
-            return Err(Error::unsupported(
-                "TRANSFORM, which runs a script. Write a function with CREATE FUNCTION ... RETURN",
-            ));
+            return Err(no_transform());
         }
         let mut hints = Vec::new();
         while self.eat("/*+") {
@@ -145,4 +143,8 @@ impl Parser<'_> {
         let is_list = self.sees("(") && !self.is_query(1) && matches!(self.peek(self.past_parentheses(0)), "," | ")");
         if is_list { self.tuple_or_empty(Self::expression) } else { Ok(vec![self.expression()?]) }
     }
+}
+
+pub(super) fn no_transform() -> Error {
+    Error::unsupported("TRANSFORM, which runs a script. Write a function with CREATE FUNCTION ... RETURN")
 }

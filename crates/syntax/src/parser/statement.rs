@@ -4,11 +4,15 @@ use firesteel_common::{Error, Result, bail};
 
 use super::Parser;
 use super::function::checked_name;
+use super::select::no_transform;
 use crate::ast::{
     AlterDatabase, AlterTable, AnalyzeScope, Command, CreateDatabase, Existing, ExplainMode, Lifetime, Statement,
 };
 
 pub(super) const DATABASE: [&str; 3] = ["DATABASE", "SCHEMA", "NAMESPACE"];
+const ONLY_IN_HIVE: &str = "GRANT, REVOKE, EXPORT, IMPORT, LOCK, UNLOCK, START, COMMIT, ROLLBACK, DFS, CREATE INDEX, \
+    ALTER INDEX, DROP INDEX, CREATE ROLE, DROP ROLE, CREATE TEMPORARY MACRO, DROP TEMPORARY MACRO, SHOW GRANT, SHOW ROLE, \
+    SHOW ROLES, SHOW CURRENT ROLES, SHOW PRINCIPALS, SHOW COMPACTIONS, SHOW TRANSACTIONS, SHOW INDEXES, SHOW LOCKS";
 const TEMPORARY: [&str; 2] = ["TEMPORARY", "TEMP"];
 
 impl Parser<'_> {
@@ -20,6 +24,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn statement(&mut self) -> Result<Statement> {
+        if let Some(words) = ONLY_IN_HIVE.split(", ").find(|words| self.sees(words)) {
+            bail!("INVALID_STATEMENT_OR_CLAUSE", "{words} is a statement of Hive that Spark SQL does not have.");
+        }
         let rule: fn(&mut Self) -> Result<Command> = match self.peek(0) {
             "SELECT" | "WITH" | "FROM" | "VALUES" | "TABLE" | "(" | "INSERT" | "UPDATE" | "DELETE" | "MERGE" => {
                 return self.nested(Self::query_or_insert);
@@ -71,12 +78,9 @@ impl Parser<'_> {
                 self.peek(0),
                 self.peek(1)
             )),
+            "MAP" | "REDUCE" => no_transform(),
             "CALL" => Error::unsupported("stored procedures. Use a BEGIN ... END script"),
-            word @ ("GRANT" | "REVOKE" | "EXPORT" | "IMPORT" | "LOCK" | "UNLOCK" | "START" | "COMMIT" | "ROLLBACK"
-            | "DFS") => Error::new(
-                "INVALID_STATEMENT_OR_CLAUSE",
-                format!("{word} is a statement of Hive that Spark SQL does not have."),
-            ),
+
             _ => self.expected("a statement"),
         }
     }
