@@ -1,7 +1,8 @@
 //! Decides whose task runs next. It knows nothing of threads or clocks.
 //!
-//! A pool below its minimum share goes first. Otherwise the pool that has had the least time for its weight does, and
-//! within it the oldest statement (FIFO) or the one that has had the least time (FAIR).
+//! A statement that must stop goes first, since its tasks free their memory only when they run. Then comes a pool below
+//! its minimum share. Otherwise the pool that has had the least time for its weight goes, and within it the oldest
+//! statement (FIFO) or the one that has had the least time (FAIR).
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use firesteel_common::settings::execution::SchedulingMode;
 use foldhash::HashMap;
 
+use super::Stop;
 use super::pools::{Policy, PoolName};
 
 /// How much unused time a pool or statement can save up while it has nothing to run.
@@ -44,6 +46,7 @@ struct Pool {
 
 struct Statement<T> {
     pool: u64,
+    stop: Stop,
     tasks: VecDeque<T>,
     /// On its pool's clock.
     served: Duration,
@@ -65,7 +68,7 @@ impl<T> Default for Queue<T> {
 
 impl<T> Queue<T> {
     /// The newest statement's `policy` holds for its whole pool.
-    pub fn join(&mut self, name: PoolName, policy: Policy) -> StatementId {
+    pub fn join(&mut self, name: PoolName, policy: Policy, stop: Stop) -> StatementId {
         self.next_id += 1;
         let pool_id = *self.pool_ids.entry(name.clone()).or_insert(self.next_id);
         let zero = Duration::ZERO;
@@ -74,7 +77,7 @@ impl<T> Queue<T> {
         pool.policy = policy;
         pool.statements += 1;
         self.statements
-            .insert(self.next_id, Statement { pool: pool_id, tasks: VecDeque::new(), served: zero, used: zero });
+            .insert(self.next_id, Statement { pool: pool_id, stop, tasks: VecDeque::new(), served: zero, used: zero });
         self.next_id
     }
 
@@ -141,7 +144,7 @@ impl<T> Queue<T> {
     }
 
     /// Smaller goes first.
-    fn rank(&self, id: StatementId) -> Option<(usize, Duration, u64, Duration, StatementId)> {
+    fn rank(&self, id: StatementId) -> Option<(bool, usize, Duration, u64, Duration, StatementId)> {
         let statement = self.statements.get(&id)?;
         let pool = self.pools.get(&statement.pool)?;
         let percent_of_minimum = (pool.running * 100).checked_div(pool.policy.min_share).unwrap_or(100).min(100);
@@ -149,7 +152,7 @@ impl<T> Queue<T> {
             SchedulingMode::Fifo => Duration::ZERO,
             SchedulingMode::Fair => statement.served,
         };
-        Some((percent_of_minimum, pool.served, statement.pool, within, id))
+        Some((statement.stop.get().is_none(), percent_of_minimum, pool.served, statement.pool, within, id))
     }
 
     fn entry(&mut self, id: StatementId) -> Option<(&mut Statement<T>, &mut Pool)> {
@@ -167,7 +170,7 @@ mod tests {
     fn slices(statements: &[(&str, usize, usize, SchedulingMode)]) -> Vec<usize> {
         let mut queue = Queue::default();
         for (index, &(name, weight, min_share, mode)) in statements.iter().enumerate() {
-            let id = queue.join(PoolName::Named(name.into()), Policy { weight, min_share, mode });
+            let id = queue.join(PoolName::Named(name.into()), Policy { weight, min_share, mode }, Stop::default());
             (0..3).for_each(|_| queue.push(id, index));
         }
         let mut counts = vec![0; statements.len()];
@@ -192,6 +195,18 @@ mod tests {
     fn a_minimum_share_goes_before_weight() {
         let fair = SchedulingMode::Fair;
         assert_eq!(slices(&[("a", 100, 0, fair), ("b", 1, 1, fair)]), [20, 20]);
+    }
+
+    #[test]
+    fn a_statement_that_must_stop_does_not_wait_for_its_turn() {
+        let (mut queue, stops) = (Queue::default(), [Stop::default(), Stop::default()]);
+        let policy = Policy { weight: 1, min_share: 0, mode: SchedulingMode::Fifo };
+        for (index, stop) in stops.iter().enumerate() {
+            let id = queue.join(PoolName::Named("a".into()), policy, stop.clone());
+            queue.push(id, index);
+        }
+        stops[1].get_or_init(|| firesteel_common::Error::internal("cancelled"));
+        assert_eq!(queue.pop(false).unwrap().1, 1);
     }
 
     #[test]

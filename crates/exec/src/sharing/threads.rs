@@ -76,7 +76,11 @@ impl Threads {
     }
 
     pub fn client(self: &Arc<Self>, (name, policy): (PoolName, Policy), stop: Stop) -> Arc<Client> {
-        Arc::new(Client { threads: Arc::clone(self), id: self.state.lock().queue.join(name, policy), stop })
+        Arc::new(Client {
+            threads: Arc::clone(self),
+            id: self.state.lock().queue.join(name, policy, stop.clone()),
+            stop,
+        })
     }
 
     pub fn stop(&self) {
