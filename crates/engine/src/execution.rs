@@ -243,7 +243,7 @@ impl Execution {
     }
 }
 
-fn with_overlay(session: &Session, overlay: &[(String, String)]) -> Result<SessionState> {
+pub(crate) fn with_overlay(session: &Session, overlay: &[(String, String)]) -> Result<SessionState> {
     let mut state = session.state.read().clone();
     overlay.iter().try_for_each(|(key, value)| set_key(&mut state.settings, key, value))?;
     Ok(state)

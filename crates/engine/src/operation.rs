@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::execution::Execution;
+use crate::execution::{Execution, with_overlay};
 use crate::result::Buffer;
 use crate::{Progress, Session};
 
@@ -73,7 +73,9 @@ pub(crate) struct Record {
 impl Operation {
     pub(crate) fn start(session: &Arc<Session>, sql: String, options: Options) -> Arc<Self> {
         let engine = &session.engine;
-        let settings = session.settings();
+        // `Execution::new` reports a bad overlay.
+        let settings =
+            with_overlay(session, &options.overlay).map_or_else(|_| session.settings(), |state| state.settings);
         let record = Arc::new(Record {
             state: watch::Sender::new(State::Running),
             changing: Mutex::new(false),
