@@ -2,12 +2,14 @@
 
 use std::io::{ErrorKind, Result};
 use std::net::SocketAddr;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use firesteel_common::settings::server::{MAX_CONNECTIONS, MAX_MESSAGE_SIZE, SOCKET_TIMEOUT};
 use firesteel_thrift::hive::{OperationType, Reply, Status, StatusReply};
 use firesteel_thrift::{Exception, Header, Limits, Message, MessageKind, Transport, Wire};
+use futures::FutureExt;
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
@@ -50,7 +52,7 @@ async fn serve(socket: TcpStream, limits: Limits, peer: SocketAddr, service: Arc
         let call = transport.receive().await?;
         let (kind, body) = tokio::select! {
             biased;
-            answer = answer(&mut client, &call) => answer?,
+            answer = AssertUnwindSafe(answer(&mut client, &call)).catch_unwind() => answer.unwrap_or_else(|_| Ok(panicked()))?,
             () = transport.hung_up() => return Ok(()),
         };
         within(patience, transport.send(&Header { kind, ..call.header }, &body)).await?;
@@ -107,7 +109,12 @@ fn reply<R: Reply>(outcome: std::result::Result<R, Failure>) -> Vec<u8> {
 
 fn failed<R: Reply>(failure: Failure) -> Vec<u8> {
     let (sqlstate, message) = (Some(failure.sqlstate.to_owned()), Some(failure.message));
-    Message::reply_body(&R::failed(Status { code: Status::ERROR, sqlstate, error_code: Some(0), message }))
+    Message::reply_body(&R::failed(Status { code: Status::ERROR, notes: None, sqlstate, error_code: Some(0), message }))
+}
+
+/// The call fails, and its session goes on.
+fn panicked() -> (MessageKind, Vec<u8>) {
+    exception(Exception::INTERNAL_ERROR, "Firesteel failed on this call. The server's log says where.".to_owned())
 }
 
 fn exception(code: i32, message: String) -> (MessageKind, Vec<u8>) {

@@ -3,6 +3,7 @@
 mod connection;
 mod cursor;
 mod handles;
+mod kyuubi;
 mod listener;
 mod metadata;
 mod operation;

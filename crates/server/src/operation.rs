@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use crate::cursor::Cursor;
 use crate::handles::{ClientSession, LastUse, new_id};
 use crate::metadata::Listing;
-use crate::rowset::Layout;
+use crate::rowset::{Layout, Shape};
 
 /// How long a stopping server waits for a client's next call: while rows are unread, and after the last.
 const PAUSE_WHILE_READING: Duration = Duration::from_secs(5);
@@ -70,6 +70,7 @@ pub struct ClientOperation {
     pub id: HandleId,
     pub owner: Arc<ClientSession>,
     pub source: Source,
+    pub shape: Shape,
     pub last_use: LastUse,
     /// Made by the first fetch, when the columns are known.
     cursor: Arc<Mutex<Option<Cursor>>>,
@@ -78,11 +79,12 @@ pub struct ClientOperation {
 }
 
 impl ClientOperation {
-    pub fn new(owner: Arc<ClientSession>, source: Source) -> Self {
+    pub fn new(owner: Arc<ClientSession>, source: Source, shape: Shape) -> Self {
         Self {
             id: new_id(),
             owner,
             source,
+            shape,
             last_use: LastUse::now(),
             cursor: Arc::default(),
             read_to_end: AtomicBool::new(false),
@@ -115,7 +117,7 @@ impl ClientOperation {
         let mut guard = self.cursor.clone().lock_owned().await;
         let cursor = guard.get_or_insert_with(|| {
             let zone = self.source.statement().map_or(Zone::UTC, Operation::zone);
-            let layout = Layout::new(&self.source.columns(), zone, self.owner.protocol);
+            let layout = Layout::new(&self.source.columns(), zone, self.shape);
             Cursor::new(self.source.clone(), layout, max_page_bytes)
         });
         let page = cursor.fetch(direction, max_rows).await?;

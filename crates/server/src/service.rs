@@ -10,7 +10,7 @@ use firesteel_common::settings::Zone;
 use firesteel_common::settings::server::{
     CLOSE_ON_DISCONNECT, DEFAULT_FETCH_SIZE, LONG_POLLING, MAX_PAGE_SIZE, USER_SUBSTITUTION,
 };
-use firesteel_common::{CATALOG, DataType, Error, Field, SPARK_VERSION, Settings, error, quote_identifier, same_name};
+use firesteel_common::{CATALOG, DataType, Error, Field, SPARK_VERSION, Settings, error, same_name};
 use firesteel_engine::{Engine, Options, Session, State};
 use firesteel_syntax::keywords;
 use firesteel_thrift::hive::*;
@@ -18,8 +18,8 @@ use firesteel_thrift::hive::*;
 use crate::handles::{ClientSession, Handles, LastUse, display_id, new_id};
 use crate::metadata::{self, Listing};
 use crate::operation::{ClientOperation, Source};
-use crate::rowset::{Layout, Rows};
-use crate::schema;
+use crate::rowset::{Layout, Rows, Shape};
+use crate::{kyuubi, schema};
 
 const PROXY_USER: &str = "hive.server2.proxy.user";
 
@@ -179,15 +179,17 @@ impl Client {
     pub async fn execute(&mut self, mut request: ExecuteRequest) -> Result<OperationReply> {
         let session = self.session(&request.session)?;
         self.check_not_draining()?;
-        let sql = kyuubi_statement(&mut request.overlay).unwrap_or(request.statement);
+        let sql = kyuubi::statement(&mut request.overlay).unwrap_or(request.statement);
+        let shape = kyuubi::shape(&session, &request.overlay)?;
         let seconds = u64::try_from(request.timeout_seconds).ok().filter(|seconds| *seconds > 0);
         let options =
             Options { overlay: request.overlay.into_iter().collect(), timeout: seconds.map(Duration::from_secs) };
         let source = Source::Statement(session.engine.execute(sql, options));
-        let (operation, reply) = self.register(session, OperationType::ExecuteStatement, source)?;
+        let (operation, reply) = self.register(session, OperationType::ExecuteStatement, source, shape)?;
         if !request.run_async {
-            // The client gets no handle to an operation that fails here.
-            finished(&operation).await.inspect_err(|_| self.service.handles.close_operation(&operation))?;
+            let mut unclaimed = Unclaimed { handles: &self.service.handles, operation: Some(&operation) };
+            finished(&operation).await?;
+            unclaimed.operation = None;
         }
         Ok(reply)
     }
@@ -202,7 +204,8 @@ impl Client {
         let session = self.session(request.session())?;
         let engine = session.engine.clone();
         let listing = tokio::task::spawn_blocking(move || list(&engine, &request)).await.map_err(Error::from)??;
-        Ok(self.register(session, kind, Source::Listing(Arc::new(listing)))?.1)
+        let shape = Shape::of(session.protocol);
+        Ok(self.register(session, kind, Source::Listing(Arc::new(listing)), shape)?.1)
     }
 
     fn register(
@@ -210,8 +213,9 @@ impl Client {
         session: Arc<ClientSession>,
         kind: OperationType,
         source: Source,
+        shape: Shape,
     ) -> Result<(Arc<ClientOperation>, OperationReply)> {
-        let operation = Arc::new(ClientOperation::new(session, source));
+        let operation = Arc::new(ClientOperation::new(session, source, shape));
         self.service.handles.add_operation(operation.clone())?;
         let handle = OperationHandle { id: operation.id.clone(), operation_type: kind as i32, has_result_set: true };
         Ok((operation, OperationReply { status: Status::default(), operation: Some(handle) }))
@@ -245,7 +249,8 @@ impl Client {
     pub async fn result_schema(&mut self, request: OperationRequest) -> Result<SchemaReply> {
         let operation = self.operation(&request.operation)?;
         finished(&operation).await?;
-        Ok(SchemaReply { status: Status::default(), schema: Some(schema::describe(&operation.source.columns())) })
+        let status = Status { notes: Some(kyuubi::format_notes(operation.shape)), ..Status::default() };
+        Ok(SchemaReply { status, schema: Some(schema::describe(&operation.source.columns(), operation.shape)) })
     }
 
     /// Gives the encoded body of the reply. Hue asks for -1 rows to mean all.
@@ -281,6 +286,20 @@ impl Client {
     }
 }
 
+/// Closes an operation whose handle never reaches the client, because it fails or the client leaves first.
+struct Unclaimed<'a> {
+    handles: &'a Handles,
+    operation: Option<&'a ClientOperation>,
+}
+
+impl Drop for Unclaimed<'_> {
+    fn drop(&mut self) {
+        if let Some(operation) = self.operation {
+            self.handles.close_operation(operation);
+        }
+    }
+}
+
 async fn finished(operation: &ClientOperation) -> Result<()> {
     operation.source.wait().await.error().map_or(Ok(()), |error| Err(Failure::of_query(error)))
 }
@@ -288,22 +307,10 @@ async fn finished(operation: &ClientOperation) -> Result<()> {
 fn encode_log(lines: Vec<String>, protocol: i32) -> firesteel_common::Result<Vec<u8>> {
     let column = Field::new("operation_log", DataType::String);
     let batch = RecordBatch::try_from_iter([(&column.name, Arc::new(StringViewArray::from(lines)) as ArrayRef)])?;
-    Layout::new(&[column], Zone::UTC, protocol).encode(&Rows {
+    Layout::new(&[column], Zone::UTC, Shape::of(protocol)).encode(&Rows {
         start: 0,
         batches: vec![batch],
         size: 0,
         cut_short: false,
     })
-}
-
-/// Kyuubi's driver gets and sets the catalog and the database through keys in the overlay, with a dummy statement.
-fn kyuubi_statement(overlay: &mut Properties) -> Option<String> {
-    let (key, value) = overlay.extract_if(.., |key, _| key.starts_with("kyuubi.operation.")).last()?;
-    match key.trim_start_matches("kyuubi.operation.") {
-        "get.current.catalog" => Some("SELECT current_catalog() AS TABLE_CAT".to_owned()),
-        "get.current.database" => Some("SELECT current_database() AS TABLE_SCHEM".to_owned()),
-        "set.current.catalog" => Some(format!("SET CATALOG {}", quote_identifier(&value))),
-        "set.current.database" => Some(format!("USE {}", quote_identifier(&value))),
-        _ => None,
-    }
 }

@@ -79,7 +79,10 @@ type_ids! {
 
 structs! {
     /// The default is success.
-    Status { 1 code: i32, 3 sqlstate: Option<String>, 4 error_code: Option<i32>, 5 message: Option<String> }
+    Status {
+        1 code: i32, 2 notes: Option<Vec<String>>, 3 sqlstate: Option<String>, 4 error_code: Option<i32>,
+        5 message: Option<String>,
+    }
     #[derive(Eq, Hash)]
     HandleId { 1 guid: Bytes, 2 secret: Bytes }
     SessionHandle { 1 id: HandleId }
@@ -92,7 +95,7 @@ structs! {
     TypeEntry { 1 primitive: PrimitiveType }
     PrimitiveType { 1 type_id: i32, 2 qualifiers: TypeQualifiers }
     TypeQualifiers { 1 by_name: BTreeMap<String, TypeQualifier> }
-    TypeQualifier { 1 number: i32 }
+    TypeQualifier { 1 number: Option<i32>, 2 text: Option<String> }
     InfoValue { 1 text: String }
 
     OpenSessionRequest { 1 protocol: i32, 2 user: Option<String>, 4 configuration: Properties }

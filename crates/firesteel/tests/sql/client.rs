@@ -67,7 +67,8 @@ impl Session {
         let request = OperationRequest { operation };
         let answer = self.answer(&request).await;
         self.call::<StatusReply>("CloseOperation", &request).await?;
-        answer
+        let is_plan = sql.trim_start().get(..7).is_some_and(|word| word.eq_ignore_ascii_case("EXPLAIN"));
+        answer.map(|answer| if is_plan { by_line(answer) } else { answer })
     }
 
     async fn answer(&mut self, request: &OperationRequest) -> Result<Answer> {
@@ -87,12 +88,20 @@ impl Session {
     }
 }
 
+/// Gives each line of the text a row, so that a plan can be read.
+fn by_line(answer: Answer) -> Answer {
+    let lines = answer.rows.iter().flatten().flat_map(|text| text.split("\\n")).filter(|line| !line.is_empty());
+    let rows = lines.map(|line| vec![line.to_owned()]).collect();
+    Answer { rows, ..answer }
+}
+
 fn type_name(column: &ColumnDesc) -> String {
     let primitive = &column.type_desc.types[0].primitive;
     let id = TypeId::ALL.iter().find(|id| **id as i32 == primitive.type_id);
     let name = id.map_or("unknown", |id| id.name()).to_lowercase();
     // In the order of their names: the length, or the precision and the scale.
-    let numbers: Vec<_> = primitive.qualifiers.by_name.values().map(|value| value.number.to_string()).collect();
+    let numbers: Vec<_> =
+        primitive.qualifiers.by_name.values().filter_map(|value| Some(value.number?.to_string())).collect();
     if numbers.is_empty() { name } else { format!("{name}({})", numbers.join(",")) }
 }
 

@@ -1,12 +1,13 @@
 //! Arrow batches straight to the bytes of a FetchResults reply, with no Thrift objects in between.
 
+mod ipc;
 mod short_text;
 mod size;
 mod values;
 
 use arrow::array::{ArrayRef, BooleanBufferBuilder, RecordBatch};
 use firesteel_common::settings::Zone;
-use firesteel_common::{DataType, Field, Result};
+use firesteel_common::{DataType, Error, Field, Result};
 use firesteel_thrift::hive::{Status, protocol};
 use firesteel_thrift::{
     Field as _, Kind, Message, Reader, write_bytes, write_field_header, write_list_header, write_stop,
@@ -14,11 +15,26 @@ use firesteel_thrift::{
 pub use size::encoded_size;
 use values::write_values;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    Rows,
+    Columns,
+    /// One binary value, which holds an Arrow batch.
+    Arrow,
+}
+
+impl Shape {
+    /// Hive's own shape for a version of the protocol.
+    pub fn of(client_protocol: i32) -> Self {
+        if client_protocol >= protocol::V6 { Self::Columns } else { Self::Rows }
+    }
+}
+
 /// How one result is written for one client.
 pub struct Layout {
     types: Vec<DataType>,
     zone: Zone,
-    by_column: bool,
+    shape: Shape,
 }
 
 /// The rows of one reply.
@@ -43,13 +59,14 @@ impl Rows {
 }
 
 impl Layout {
-    pub fn new(columns: &[Field], zone: Zone, client_protocol: i32) -> Self {
+    pub fn new(columns: &[Field], zone: Zone, shape: Shape) -> Self {
         let types = columns.iter().map(|column| column.data_type.clone()).collect();
-        Self { types, zone, by_column: client_protocol >= protocol::V6 }
+        Self { types, zone, shape }
     }
 
     /// The body of the reply: a TFetchResultsResp that holds a TRowSet.
     pub fn encode(&self, rows: &Rows) -> Result<Vec<u8>> {
+        self.check_types(rows)?;
         let mut out = Vec::with_capacity(rows.size + 64 * (1 + self.types.len()));
         write_field_header(Message::RESULT_FIELD, Kind::Struct, &mut out);
         Status::default().write_field(1, &mut out);
@@ -58,29 +75,47 @@ impl Layout {
         write_field_header(3, Kind::Struct, &mut out);
         rows.start.cast_signed().write_field(1, &mut out);
         write_field_header(2, Kind::List, &mut out);
-        if self.by_column {
+        if self.shape != Shape::Rows {
             write_list_header(Kind::Struct, 0, &mut out);
             write_field_header(3, Kind::List, &mut out);
-            self.write_columns(rows, &mut out)?;
-        } else {
-            self.write_rows(rows, &mut out)?;
+        }
+        match self.shape {
+            Shape::Rows => self.write_rows(rows, &mut out)?,
+            Shape::Columns => self.write_columns(rows, &mut out)?,
+            Shape::Arrow => self.write_arrow(rows, &mut out)?,
         }
         write_stops(3, &mut out);
         Ok(out)
+    }
+
+    fn check_types(&self, rows: &Rows) -> Result<()> {
+        for (index, data_type) in self.types.iter().enumerate() {
+            let expected = data_type.to_arrow();
+            if let Some(array) = rows.column(index).find(|array| !array.data_type().equals_datatype(&expected)) {
+                return Err(Error::internal(format!("A {data_type} column arrived as {}.", array.data_type())));
+            }
+        }
+        Ok(())
     }
 
     /// A list of TColumn: each is a union that holds the values, and a bitmap of the nulls.
     fn write_columns(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
         write_list_header(Kind::Struct, self.types.len(), out);
         for (index, data_type) in self.types.iter().enumerate() {
-            let (variant, kind) = variant(data_type);
-            write_field_header(variant, Kind::Struct, out);
-            write_field_header(1, Kind::List, out);
-            write_list_header(kind, rows.count(), out);
+            start_column(data_type, rows.count(), out);
             rows.column(index).try_for_each(|array| write_values(array, data_type, self.zone, out))?;
-            write_field_header(2, Kind::String, out);
-            write_bytes(&null_bitmap(rows, index), out);
-            write_stops(2, out);
+            end_column(&null_bitmap(rows, index), out);
+        }
+        Ok(())
+    }
+
+    /// A list of one TColumn with one value, or of none at the end of the result.
+    fn write_arrow(&self, rows: &Rows, out: &mut Vec<u8>) -> Result<()> {
+        write_list_header(Kind::Struct, rows.count().min(1), out);
+        if rows.count() > 0 {
+            start_column(&DataType::Binary, 1, out);
+            ipc::write_batch(rows, &self.types, self.zone, out)?;
+            end_column(&[], out);
         }
         Ok(())
     }
@@ -112,6 +147,19 @@ impl Layout {
         }
         Ok(())
     }
+}
+
+fn start_column(data_type: &DataType, values: usize, out: &mut Vec<u8>) {
+    let (variant, kind) = variant(data_type);
+    write_field_header(variant, Kind::Struct, out);
+    write_field_header(1, Kind::List, out);
+    write_list_header(kind, values, out);
+}
+
+fn end_column(nulls: &[u8], out: &mut Vec<u8>) {
+    write_field_header(2, Kind::String, out);
+    write_bytes(nulls, out);
+    write_stops(2, out);
 }
 
 fn write_stops(structs: usize, out: &mut Vec<u8>) {

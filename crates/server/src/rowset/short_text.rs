@@ -1,68 +1,122 @@
-//! Everyday decimals, dates and timestamps as Thrift strings. Most of the time of a large fetch goes here, so digits are
-//! made eight at a time in a register, and copied in pieces of a fixed size. Each function declines what is unusual.
-
-use chrono::{Datelike, NaiveDate};
+//! Everyday decimals, dates and timestamps as Thrift strings. Much of the time of a large fetch goes here, so digits are
+//! made eight at a time in a register, and copied in pieces of a fixed size. Each function writes at the start of a
+//! [`Slot`] and gives the bytes that count, or declines what is unusual.
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 const SECONDS_PER_DAY: i64 = 86_400;
 const EIGHT_DIGITS: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes(*b"00000000");
 
+/// The years 0 to 9999, in days since 1970.
+const FOUR_DIGIT_YEARS: std::ops::RangeInclusive<i32> = -719_528..=2_932_896;
+
+pub const SLOT_BYTES: usize = 40;
+
+/// Room for the longest value, and for the padding of its last piece.
+pub type Slot = [u8; SLOT_BYTES];
+
 /// Writes a decimal whose scale is under 16 and whose unscaled value has up to 16 digits.
 #[inline]
-pub fn write_decimal(unscaled: i128, scale: u8, out: &mut Vec<u8>) -> Option<()> {
-    let magnitude = u64::try_from(unscaled.unsigned_abs()).ok().filter(|value| *value < EIGHT_DIGITS * EIGHT_DIGITS)?;
-    let scale = u32::from(scale);
-    let last_whole = 15_u32.checked_sub(scale)?;
-    let high = if magnitude < EIGHT_DIGITS { 0 } else { digits(magnitude / EIGHT_DIGITS) };
-    let values = u128::from(high) | u128::from(digits(magnitude % EIGHT_DIGITS)) << 64;
-    let leading_zeros = (values.trailing_zeros() / 8).min(last_whole);
-    let text = values | u128::from(ZEROS) | u128::from(ZEROS) << 64;
-    let whole = last_whole + 1 - leading_zeros;
-    let length = u32::from(unscaled < 0) + whole + u32::from(scale > 0) + scale;
-    out.extend_from_slice(&length.to_be_bytes());
-    if unscaled < 0 {
-        out.push(b'-');
+pub fn write_decimal(unscaled: i128, scale: u8, slot: &mut Slot) -> Option<usize> {
+    let unscaled = i64::try_from(unscaled).ok()?;
+    let (magnitude, scale) = (unscaled.unsigned_abs(), usize::from(scale));
+    let start = 4 + usize::from(unscaled < 0);
+    slot[4] = b'-';
+    // Writes the digits before the point, and then over their end the point and the rest.
+    macro_rules! lay_out {
+        ($values:expr, $word:ty) => {{
+            let values: $word = $values;
+            let last_whole = size_of::<$word>() - 1 - scale;
+            let leading_zeros = (values.trailing_zeros() as usize / 8).min(last_whole);
+            let text = values | <$word>::MAX / 0xff * <$word>::from(b'0');
+            let point = start + last_whole + 1 - leading_zeros;
+            put(slot, start, (text >> (8 * leading_zeros)).to_le_bytes());
+            put(slot, point, (text >> (8 * last_whole) & !0xff | <$word>::from(b'.')).to_le_bytes());
+            point
+        }};
     }
-    write_first(whole, text >> (8 * leading_zeros), out);
-    if scale > 0 {
-        write_first(1 + scale, text >> (8 * last_whole) & !0xff | u128::from(b'.'), out);
-    }
-    Some(())
+    let point = if magnitude < EIGHT_DIGITS && scale < 8 {
+        lay_out!(digits(magnitude), u64)
+    } else if magnitude < EIGHT_DIGITS * EIGHT_DIGITS && scale < 16 {
+        lay_out!(
+            u128::from(digits(magnitude / EIGHT_DIGITS)) | u128::from(digits(magnitude % EIGHT_DIGITS)) << 64,
+            u128
+        )
+    } else {
+        return None;
+    };
+    Some(finish(slot, point + usize::from(scale > 0) + scale))
 }
 
 /// Writes a date in the years 0 to 9999.
 #[inline]
-pub fn write_date(days: i32, out: &mut Vec<u8>) -> Option<()> {
-    write_first(14, u128::from(10_u32.swap_bytes()) | date(days)? << 32, out);
-    Some(())
+pub fn write_date(days: i32, slot: &mut Slot) -> Option<usize> {
+    if !FOUR_DIGIT_YEARS.contains(&days) {
+        return None;
+    }
+    // Counted from the 1st of March of the year -400, a leap day is the last day of its year and of its century.
+    let quarter_days = 4 * (days + 719_468 + 146_097).cast_unsigned() + 3;
+    let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
+    let since_march = (in_century % 1461 / 4) as usize;
+    let year = (100 * century + in_century / 1461 + u32::from(since_march >= MARCH_TO_JANUARY) - 400) as usize;
+    put(slot, 4, PAIRS[year / 100]);
+    put(slot, 6, PAIRS[year % 100]);
+    put(slot, 8, MONTH_AND_DAY[since_march]);
+    Some(finish(slot, 14))
 }
 
 /// Writes a local time in the years 0 to 9999, without trailing zeros in its fraction.
 #[inline]
-pub fn write_timestamp(micros: i64, out: &mut Vec<u8>) -> Option<()> {
+pub fn write_timestamp(micros: i64, slot: &mut Slot) -> Option<usize> {
     let (seconds, fraction) = (micros.div_euclid(MICROS_PER_SECOND), micros.rem_euclid(MICROS_PER_SECOND));
-    let date = date(i32::try_from(seconds.div_euclid(SECONDS_PER_DAY)).ok()?)?;
-    let second = seconds.rem_euclid(SECONDS_PER_DAY).cast_unsigned();
-    let time = digits(second / 3600 * 10_000 + second / 60 % 60 * 100 + second % 60) | ZEROS;
-    let [_, _, h1, h2, m1, m2, s1, s2] = time.to_le_bytes();
+    write_date(i32::try_from(seconds.div_euclid(SECONDS_PER_DAY)).ok()?, slot)?;
+    let second = seconds.rem_euclid(SECONDS_PER_DAY) as usize;
+    let [[h1, h2], [m1, m2], [s1, s2]] = [PAIRS[second / 3600], PAIRS[second / 60 % 60], PAIRS[second % 60]];
+    put(slot, 14, [b' ', h1, h2, b':', m1, m2, b':', s1, s2]);
     // The six digits lie between two zeros. The first becomes the point.
     let fraction = digits(fraction.cast_unsigned() * 10);
-    let fraction_length = 8 - fraction.leading_zeros() / 8;
-    write_first(14, u128::from((19 + fraction_length).swap_bytes()) | date << 32, out);
-    out.extend_from_slice(&[b' ', h1, h2, b':', m1, m2, b':', s1, s2]);
-    write_first(fraction_length, u128::from((fraction | ZEROS) & !0xff | u64::from(b'.')), out);
-    Some(())
+    put(slot, 23, ((fraction | ZEROS) & !0xff | u64::from(b'.')).to_le_bytes());
+    Some(finish(slot, 23 + 8 - fraction.leading_zeros() as usize / 8))
 }
 
-/// The ten bytes of `2024-01-02`.
 #[inline]
-fn date(days: i32) -> Option<u128> {
-    let date = NaiveDate::from_epoch_days(days)?;
-    let year = u32::try_from(date.year()).ok().filter(|year| *year <= 9999)?;
-    let text = u128::from(digits((year * 10_000 + date.month() * 100 + date.day()).into()) | ZEROS);
-    let dash = u128::from(b'-');
-    Some(text & 0xffff_ffff | dash << 32 | (text >> 32 & 0xffff) << 40 | dash << 56 | text >> 48 << 64)
+pub fn put<const N: usize>(slot: &mut Slot, at: usize, bytes: [u8; N]) {
+    slot[at..at + N].copy_from_slice(&bytes);
+}
+
+/// Puts the length before a text that ends at `end`.
+#[inline]
+pub fn finish(slot: &mut Slot, end: usize) -> usize {
+    put(slot, 0, (end as u32 - 4).to_be_bytes());
+    end
+}
+
+/// `00` to `99`.
+static PAIRS: [[u8; 2]; 100] = {
+    let (mut table, mut number) = ([[0; 2]; 100], 0_usize);
+    while number < table.len() {
+        table[number] = pair(number);
+        number += 1;
+    }
+    table
+};
+
+const MARCH_TO_JANUARY: usize = 306;
+
+/// `-03-01` to `-02-29`, padded. From March on, every five months have 153 days.
+static MONTH_AND_DAY: [[u8; 8]; 366] = {
+    let (mut table, mut day) = ([[0; 8]; 366], 0_usize);
+    while day < table.len() {
+        let month = (5 * day + 2) / 153;
+        let ([m1, m2], [d1, d2]) = (pair((month + 2) % 12 + 1), pair(day - (153 * month + 2) / 5 + 1));
+        table[day] = [b'-', m1, m2, b'-', d1, d2, 0, 0];
+        day += 1;
+    }
+    table
+};
+
+const fn pair(number: usize) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
 }
 
 /// The eight digits of a number under 10^8, a byte for each, the first in the lowest byte. The number is split in two
@@ -76,14 +130,6 @@ fn digits(number: u64) -> u64 {
     tens | ((twos - tens * 10) << 8)
 }
 
-/// Writes the lowest `count` bytes of `bytes`.
-#[inline]
-pub fn write_first(count: u32, bytes: u128, out: &mut Vec<u8>) {
-    let end = out.len() + count as usize;
-    out.extend_from_slice(&bytes.to_le_bytes());
-    out.truncate(end);
-}
-
 #[cfg(test)]
 mod tests {
     use firesteel_common::settings::Zone;
@@ -93,14 +139,11 @@ mod tests {
     use super::*;
 
     /// Checks that the quick form, where there is one, is the general one. Says whether there is one.
-    fn agree(quick: impl Fn(&mut Vec<u8>) -> Option<()>, general: impl Fn(&mut String)) -> bool {
-        let (mut bytes, mut expected) = (Vec::new(), String::new());
-        if quick(&mut bytes).is_none() {
-            assert!(bytes.is_empty());
-            return false;
-        }
+    fn agree(quick: impl Fn(&mut Slot) -> Option<usize>, general: impl Fn(&mut String)) -> bool {
+        let (mut bytes, mut expected) = ([0; SLOT_BYTES], String::new());
+        let Some(length) = quick(&mut bytes) else { return false };
         general(&mut expected);
-        let mut reader = Reader(&bytes);
+        let mut reader = Reader(&bytes[..length]);
         assert_eq!(String::read(&mut reader).unwrap(), expected);
         assert!(reader.0.is_empty());
         true
@@ -122,7 +165,7 @@ mod tests {
     fn dates() {
         for days in (-720_000..2_940_000).step_by(97).chain([i32::MIN, -719_529, -719_528, 2_932_896, 2_932_897]) {
             let quick = agree(|out| write_date(days, out), |out| datetime::text::write_date(days, out));
-            assert_eq!(quick, (-719_528..=2_932_896).contains(&days));
+            assert_eq!(quick, FOUR_DIGIT_YEARS.contains(&days));
         }
     }
 
