@@ -34,6 +34,15 @@ def test_a_script_on_standard_input_stops_at_its_first_error(sql):
     assert "[DIVIDE_BY_ZERO]" in result.stderr
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_failure_in_a_file_names_its_line(sql, tmp_path, line_end):
+    script = "\ufeff-- a report\nSELECT length('a\nb');\n\n-- next\nSELECT\n  1 / 0;\n".replace("\n", line_end)
+    (tmp_path / "job.sql").write_bytes(script.encode())
+    result = sql("-f", "job.sql")
+    assert (result.stdout, result.stderr.splitlines()[-1]) == ("3\n", "The statement starts on line 6 of job.sql.")
+    assert sql(stdin=script).stdout == "3\n"
+
+
 def test_an_unclosed_quote_is_an_error(sql):
     result = sql("-e", "SELECT 'open")
     assert (result.returncode, "[PARSE_SYNTAX_ERROR]" in result.stderr) == (1, True)

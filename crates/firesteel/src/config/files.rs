@@ -7,11 +7,14 @@ use firesteel_common::{Error, Result, error};
 use java_properties::PropertiesIter;
 use roxmltree::{Document, Node};
 
-/// UTF-8, or what a byte order mark says.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|cause| unreadable(path, cause))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
+    decode(&std::fs::read(path).map_err(|cause| unreadable(path, cause))?, path)
+}
+
+/// UTF-8, or what a byte order mark says. As in Spark, every kind of line end becomes `\n`, inside quotes too.
+pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
         (_, _, true) => Err(unreadable(path, "it is not UTF-8. Save it as UTF-8")),
     }
 }

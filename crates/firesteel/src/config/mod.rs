@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
-pub use files::read_text;
+pub use files::{decode, read_text};
 use firesteel_common::settings::{self, Zone, execution, server, sql};
 use firesteel_common::{Error, Result, Settings, bail};
 pub use flags::{Flags, key_and_value};

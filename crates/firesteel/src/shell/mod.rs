@@ -4,7 +4,7 @@ mod output;
 mod prompt;
 
 use std::io::{IsTerminal, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -47,6 +47,21 @@ pub struct Arguments {
     flags: Flags,
 }
 
+struct Script {
+    text: String,
+    file: Option<PathBuf>,
+}
+
+impl Script {
+    fn of(text: String) -> Self {
+        Self { text, file: None }
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        Ok(Self { text: config::read_text(path)?, file: Some(path.to_owned()) })
+    }
+}
+
 struct Shell {
     runtime: Runtime,
     session: Arc<Session>,
@@ -56,7 +71,7 @@ struct Shell {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let mut scripts: Vec<_> = arguments.init.iter().map(|path| config::read_text(path)).collect::<Result<_>>()?;
+    let mut scripts: Vec<_> = arguments.init.iter().map(|path| Script::read(path)).collect::<Result<_>>()?;
     let main_script = main_script(&arguments)?;
     let interactive = main_script.is_none();
     scripts.extend(main_script);
@@ -78,15 +93,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 /// `None` where statements are to be typed.
-fn main_script(arguments: &Arguments) -> Result<Option<String>> {
+fn main_script(arguments: &Arguments) -> Result<Option<Script>> {
     match (&arguments.statements, &arguments.file) {
-        (Some(statements), _) => Ok(Some(statements.clone())),
-        (None, Some(path)) => config::read_text(path).map(Some),
+        (Some(statements), _) => Ok(Some(Script::of(statements.clone()))),
+        (None, Some(path)) => Script::read(path).map(Some),
         (None, None) if std::io::stdin().is_terminal() => Ok(None),
         (None, None) => {
-            let mut script = String::new();
-            std::io::stdin().read_to_string(&mut script)?;
-            Ok(Some(script))
+            let mut bytes = Vec::new();
+            std::io::stdin().read_to_end(&mut bytes)?;
+            Ok(Some(Script::of(config::decode(&bytes, Path::new("standard input"))?)))
         }
     }
 }
@@ -97,13 +112,18 @@ fn is_exit(statement: &str) -> bool {
 
 impl Shell {
     /// Stops at the first failure, and says whether there was none.
-    fn run_script(&self, script: &str) -> bool {
+    fn run_script(&self, script: &Script) -> bool {
         // The last statement needs no `;`, and may end in a comment.
-        let script = format!("{script}\n;");
-        let (statements, unfinished) = firesteel_syntax::split_statements(&script);
+        let text = format!("{}\n;", script.text);
+        let (statements, unfinished) = firesteel_syntax::split_statements(&text);
         let unfinished = Some(unfinished).filter(|text| !text.trim().is_empty());
         let mut statements = statements.into_iter().chain(unfinished).take_while(|statement| !is_exit(statement));
-        statements.all(|statement| self.run_statement(statement))
+        let failed = statements.find(|statement| !self.run_statement(statement));
+        if let (Some(statement), Some(file)) = (failed, &script.file) {
+            let before = &text[..statement.as_ptr().addr() - text.as_ptr().addr()];
+            eprintln!("The statement starts on line {} of {}.", 1 + before.matches('\n').count(), file.display());
+        }
+        failed.is_none()
     }
 
     /// Prints its rows or its error, and says whether it succeeded. Ctrl-C cancels it.

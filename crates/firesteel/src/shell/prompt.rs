@@ -4,7 +4,7 @@ use firesteel_common::{Result, VERSION};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 
-use super::{Shell, is_exit};
+use super::{Script, Shell, is_exit};
 
 const HISTORY_ENTRIES: usize = 1000;
 
@@ -22,7 +22,7 @@ pub fn run(shell: &Shell) -> Result<()> {
                 .append_history(path)
                 .unwrap_or_else(|error| tracing::warn!("Cannot write {}: {error}", path.display()));
         }
-        shell.run_script(&text);
+        shell.run_script(&Script::of(text.clone()));
         if firesteel_syntax::split_statements(&text).0.into_iter().any(is_exit) {
             break;
         }
