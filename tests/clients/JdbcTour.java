@@ -1,11 +1,11 @@
 import java.sql.*;
 import java.util.*;
 import java.util.concurrent.*;
+import java.util.stream.IntStream;
 
 /** Does what a JDBC tool does, and prints what it sees. The arguments are the URL and a query that never ends. */
 public class JdbcTour {
     public static void main(String[] arguments) throws Exception {
-        Class.forName("org.apache.hive.jdbc.HiveDriver");
         try (Connection connection = DriverManager.getConnection(arguments[0], "tester", "unused");
                 Statement statement = connection.createStatement()) {
             DatabaseMetaData about = connection.getMetaData();
@@ -17,10 +17,18 @@ public class JdbcTour {
             connection.setSchema("shop");
             PreparedStatement prepared = connection.prepareStatement("SELECT * FROM orders WHERE id >= ? ORDER BY id");
             prepared.setInt(1, 2);
-            print("rows", prepared.executeQuery(), 1, 2, 3, 4);
+            print("rows", prepared.executeQuery());
             print("values", statement.executeQuery(
-                    "SELECT 1.1F, TIMESTAMP '2024-01-02 03:04:05.12', INTERVAL '1-2' YEAR TO MONTH, map(1, 'a'), NULL"),
-                    1, 2, 3, 4, 5);
+                    "SELECT 1.1F, TIMESTAMP '2024-01-02 03:04:05.12', INTERVAL '1-2' YEAR TO MONTH, map(1, 'a'), NULL"));
+            statement.execute("SET TIME ZONE 'Asia/Tokyo'");
+            statement.execute("CREATE TEMPORARY VIEW types AS SELECT true, 1Y, 2S, 3L, 1e300, " + "9".repeat(30) + ".5,"
+                    + " TIMESTAMP '1969-12-31 14:59:59.999999Z', TIMESTAMP_NTZ '2024-01-02 03:04:05', DATE '1969-12-31',"
+                    + " INTERVAL '-1 02:03:04.5' DAY TO SECOND, make_interval(1, 2), array('a', NULL), struct(1 AS n),"
+                    + " parse_json('[1]'), 'a' COLLATE UTF8_LCASE, repeat('long', 4)");
+            print("types", statement.executeQuery("SELECT types.* FROM VALUES true, false AS t(found)"
+                    + " LEFT JOIN types ON found ORDER BY found DESC"));
+            print("padded", statement.executeQuery("SELECT * FROM store.labels"));
+            print("none", statement.executeQuery("SELECT * FROM orders WHERE id > 9"));
 
             System.out.println("streamed: " + count(statement.executeQuery("SELECT id FROM range(2500)")));
             // These rows come in pages that are cut short.
@@ -36,12 +44,17 @@ public class JdbcTour {
         }
     }
 
+    /** Prints the given columns, or else all. */
     static void print(String label, ResultSet rows, int... columns) throws SQLException {
+        if (columns.length == 0) {
+            columns = IntStream.rangeClosed(1, rows.getMetaData().getColumnCount()).toArray();
+        }
         List<List<Object>> table = new ArrayList<>();
         while (rows.next()) {
             List<Object> row = new ArrayList<>();
             for (int column : columns) {
-                row.add(rows.getObject(column));
+                Object value = rows.getObject(column);
+                row.add(value instanceof byte[] bytes ? HexFormat.of().formatHex(bytes) : value);
             }
             table.add(row);
         }

@@ -92,3 +92,14 @@ class Connection:
 
 def connect(server, **options):
     return Connection(server.port).open(**options)
+
+
+def is_open(server, session):
+    """Asks on a connection of its own, which then ends."""
+    probe = Connection(server.port)
+    try:
+        return bool(probe.call("GetInfo", session, 13))
+    except Refused:
+        return False
+    finally:
+        probe.vanish()

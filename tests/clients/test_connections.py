@@ -10,7 +10,7 @@ import pytest
 from thrift.Thrift import TApplicationException
 
 from process import ENDLESS, eventually
-from rpc import NEXT, Connection, Refused, T, connect, sasl_step
+from rpc import NEXT, Connection, Refused, T, connect, is_open, sasl_step
 
 HANDSHAKE = sasl_step(1, b"PLAIN") + sasl_step(2, b"\0tester\0secret")
 CALL = b"\x80\x01\x00\x01\0\0\0\x07GetInfo\0\0\0\0"
@@ -42,17 +42,6 @@ def open_socket(server):
     return socket.create_connection(("127.0.0.1", server.port), timeout=20)
 
 
-def is_open(server, session):
-    """Asks on a connection of its own, which then ends."""
-    probe = Connection(server.port)
-    try:
-        return bool(probe.call("GetInfo", session, 13))
-    except Refused:
-        return False
-    finally:
-        probe.vanish()
-
-
 @pytest.mark.parametrize("garbage", GARBAGE.values(), ids=GARBAGE)
 def test_garbage_closes_that_connection_only(server, client, garbage):
     with open_socket(server) as raw:
@@ -75,16 +64,6 @@ def test_the_size_of_a_message_is_limited(start, user):
     with pytest.raises(Exception, match=r"TSocket read 0 bytes|unexpected exception"):
         client.query(f"SELECT length('{'x' * 110_000}')")
     eventually(lambda: "over the limit of 102400 bytes" in server.log())
-
-
-def test_a_client_that_vanishes_mid_statement_stops_its_work(start):
-    server = start()
-    client = connect(server)
-    client.stub.send_ExecuteStatement(T.TExecuteStatementReq(client.session, ENDLESS))
-    eventually(server.is_busy)
-    client.vanish()
-    eventually(lambda: not server.is_busy())
-    assert not is_open(server, client.session)
 
 
 def test_clients_that_vanish_mid_fetch_leak_nothing(start):

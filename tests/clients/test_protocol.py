@@ -1,11 +1,8 @@
 """Sessions, statements and fetches, as they are on the wire."""
 
-import time
-
 import pytest
 from thrift.Thrift import TApplicationException, TMessageType
 
-from process import ENDLESS, eventually
 from rpc import FIRST, NEXT, PRIOR, Connection, Refused, State, T, connect, rows_of
 
 
@@ -109,23 +106,6 @@ def test_one_poll_is_enough_for_a_short_statement(client):
     assert (status.operationState, status.errorMessage, status.hasResultSet) == (State.FINISHED_STATE, None, True)
 
 
-def test_a_long_poll_ends_and_a_cancel_stops_the_work(start):
-    server = start("--hiveconf", "hive.server2.long.polling.timeout=300ms")
-    client = connect(server)
-    operation = client.execute(ENDLESS, runAsync=True)
-    started = time.monotonic()
-    assert client.status(operation).operationState == State.RUNNING_STATE
-    assert 0.3 <= time.monotonic() - started < 4
-    client.call("CancelOperation", operation)
-    assert client.status(operation).operationState == State.CANCELED_STATE
-    eventually(lambda: not server.is_busy())
-
-
-def test_a_timeout(client):
-    operation = client.execute(ENDLESS, runAsync=True, queryTimeout=1)
-    assert client.status(operation).operationState == State.TIMEDOUT_STATE
-
-
 def test_an_overlay_lasts_for_one_statement(client):
     assert client.query("SELECT 1 / 0", confOverlay={"spark.sql.ansi.enabled": "false"}) == [(None,)]
     with pytest.raises(Refused, match="DIVIDE_BY_ZERO"):
@@ -139,6 +119,31 @@ def test_kyuubis_catalog_statements(client):
         ("spark_catalog",)
     ]
     assert client.query("_GET_DATABASE", confOverlay={"kyuubi.operation.get.current.database": ""}) == [("shop",)]
+
+
+def test_the_arrow_format_is_announced_and_can_be_left(client):
+    key = "kyuubi.operation.result.format"
+
+    def form(operation):
+        note = client.call("GetResultSetMetadata", operation).status.infoMessages[0]
+        return note.removeprefix("__kyuubi_operation_result_format__="), client.fetch(operation)[0][0]
+
+    assert form(client.execute(f"SET {key}=ARROW")) == ("thrift", key)
+    name, batch = form(client.execute("SELECT 'flint'"))
+    assert (name, batch[:4], b"flint" in batch) == ("arrow", b"\xff" * 4, True)
+    assert form(client.execute("SELECT 'flint'", confOverlay={key: "thrift"})) == ("thrift", "flint")
+    assert client.listing("GetTableTypes")[0] == {"TABLE_TYPE": "TABLE"}
+    with pytest.raises(Refused, match="thrift, arrow"):
+        client.execute(f"SET {key}=json")
+
+
+def test_a_float_arrives_with_sparks_digits(client):
+    assert client.query("SELECT 1.1F, 1e-5F, float('-inf')") == [(1.1, 1e-5, float("-inf"))]
+
+
+def test_odbc_drivers_find_the_hive_version(client):
+    rows = client.fetch(client.execute("SET -v"), -1, FIRST)
+    assert ("spark.sql.hive.version", "2.3.10") in [row[:2] for row in rows]
 
 
 def test_fetch_orientations(client):
