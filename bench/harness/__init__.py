@@ -3,7 +3,7 @@
 from .client import Page, Result, Session, SqlError
 from .data import add_tables, generate
 from .report import machine, print_table, ratio, seconds
-from .servers import Server, firesteel, release_binary, spark
+from .servers import Server, firesteel, release_binary, spark, spark_home
 
 __all__ = [
     "Page",
@@ -20,4 +20,5 @@ __all__ = [
     "release_binary",
     "seconds",
     "spark",
+    "spark_home",
 ]

@@ -76,26 +76,34 @@ class Session:
 
     def query(self, sql: str) -> Result:
         """All the rows, with text as `str`."""
-        operation = self._execute(sql)
+        operation = self.execute(sql)
         try:
             names = [column[1].decode() for column in self._call(b"GetResultSetMetadata", operation)[2][1]]
-            rows = [row for page in self._fetch(operation, 10_000) for row in page.rows()]
+            rows = [row for page in self.fetch(operation) for row in page.rows()]
         finally:
-            self._call(b"CloseOperation", operation)
+            self.close_operation(operation)
         return Result(names, [tuple(map(_text, row)) for row in rows])
 
     def pages(self, sql: str, rows: int = 10_000) -> Iterator[Page]:
-        operation = self._execute(sql)
+        operation = self.execute(sql)
         try:
-            yield from self._fetch(operation, rows)
+            yield from self.fetch(operation, rows)
         finally:
-            self._call(b"CloseOperation", operation)
+            self.close_operation(operation)
 
-    def _execute(self, sql: str) -> bytes:
-        operation = self._call(b"ExecuteStatement", self._handle + field(2, STRING, sql.encode()))[2]
+    def execute(self, sql: str, wait: bool = True) -> bytes:
+        """Gives the operation's handle."""
+        request = self._handle + field(2, STRING, sql.encode()) + field(4, BOOL, not wait)
+        operation = self._call(b"ExecuteStatement", request)[2]
         return _handle(operation, field(2, I32, operation[2]) + field(3, BOOL, operation[3]))
 
-    def _fetch(self, operation: bytes, rows: int) -> Iterator[Page]:
+    def cancel(self, operation: bytes) -> None:
+        self._call(b"CancelOperation", operation)
+
+    def close_operation(self, operation: bytes) -> None:
+        self._call(b"CloseOperation", operation)
+
+    def fetch(self, operation: bytes, rows: int = 10_000) -> Iterator[Page]:
         request = operation + field(2, I32, 0) + field(3, I64, rows)
         while page := Page(self._send(b"FetchResults", request)):
             yield page

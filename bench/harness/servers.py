@@ -40,7 +40,19 @@ class Server:
 
     def peak_rss(self) -> int:
         """In bytes, since the start."""
-        return int(self._proc("status").partition("VmHWM:")[2].split()[0]) * 1024
+        return self._status("VmHWM") * 1024
+
+    def rss(self) -> int:
+        return self._status("VmRSS") * 1024
+
+    def threads(self) -> int:
+        return self._status("Threads")
+
+    def descriptors(self) -> int:
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def _status(self, name: str) -> int:
+        return int(self._proc("status").partition(f"\n{name}:")[2].split()[0])
 
     def _proc(self, name: str) -> str:
         return Path(f"/proc/{self.process.pid}/{name}").read_text()
@@ -64,16 +76,20 @@ def firesteel(folder: Path, *flags: str) -> AbstractContextManager[Server]:
 
 def spark(folder: Path, *flags: str) -> AbstractContextManager[Server]:
     """Spark from the pyspark package, with an 8 GB driver unless `flags` say otherwise. It needs Java 17."""
-    package = importlib.util.find_spec("pyspark")
-    if package is None or package.origin is None:
-        sys.exit("Spark is not installed. Run: pip install -r bench/requirements.txt")
-    home = Path(package.origin).parent
+    home = spark_home()
     command = [
         *(str(home / "bin/spark-submit"), "--class", "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2"),
         *("--master", "local[*]", "--driver-memory", "8g", "--conf", "spark.ui.enabled=false"),
         *(*flags, "spark-internal"),
     ]
     return _run("Spark", command, folder, {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1"})
+
+
+def spark_home() -> Path:
+    package = importlib.util.find_spec("pyspark")
+    if package is None or package.origin is None:
+        sys.exit("Spark is not installed. Run: pip install -r bench/requirements.txt")
+    return Path(package.origin).parent
 
 
 def free_port() -> int:
