@@ -48,8 +48,8 @@ def jdbc(jars: str, options: str, server: Server) -> Fetched:
 
 
 def python(connect: Callable[[str, int], Any], server: Server) -> Fetched:
-    with connect("127.0.0.1", server.port) as connection:
-        cursor, rows, checksum, started = connection.cursor(), 0, 0, time.perf_counter()
+    with connect("127.0.0.1", server.port) as connection, connection.cursor() as cursor:
+        rows, checksum, started = 0, 0, time.perf_counter()
         cursor.arraysize = FETCH_ROWS
         cursor.execute(SCAN)
         while page := cursor.fetchmany(FETCH_ROWS):
