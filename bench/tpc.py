@@ -1,6 +1,10 @@
 """Times TPC-H or TPC-DS on Firesteel, Spark, Sail and DuckDB, and checks Firesteel's answers against Spark's.
 
+pip install -r bench/requirements-rivals.txt
 python bench/tpc.py tpch QUERY_FOLDER
+python bench/tpc.py tpch bench/analyst --engines Firesteel Cached Spark
+
+"Firesteel" runs with its column cache off, and "Cached" with the default settings.
 """
 
 import argparse
@@ -18,7 +22,8 @@ from pathlib import Path
 
 from harness import add_tables, firesteel, generate, machine, print_table, ratio, seconds, spark
 
-ENGINES = ["Firesteel", "Spark", "Sail", "DuckDB"]
+OURS = {"Firesteel": ["firesteel.cache.columns=0"], "Cached": []}
+ENGINES = [*OURS, "Spark", "Sail", "DuckDB"]
 
 Rows = Sequence[Sequence[object]]
 Runner = Callable[[str], Rows]
@@ -34,7 +39,7 @@ class Outcome:
 def thrift_server(engine: str, data: Path, flags: Sequence[str]) -> Iterator[Runner]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / engine
-        with firesteel(folder, *flags) if engine == "Firesteel" else spark(folder) as server, server.connect() as session:
+        with firesteel(folder, *flags) if engine in OURS else spark(folder) as server, server.connect() as session:
             add_tables(session, "tpc", data)
             yield lambda sql: session.query(sql).rows
             print(f"{engine}: peak RSS {server.peak_rss() >> 20} MB, CPU {seconds(server.cpu_seconds())}")
@@ -71,13 +76,14 @@ def duck(data: Path) -> Iterator[Runner]:
 
 def measure(engine: str, data: Path, queries: dict[str, str], options: argparse.Namespace) -> dict[str, Outcome]:
     """Each query's best time. A query that fails is reported, and left out."""
-    flags = [flag for setting in options.conf for flag in ("--conf", setting)]
+    flags = [flag for setting in [*OURS.get(engine, []), *options.conf] for flag in ("--conf", setting)]
     others = {"Sail": sail, "DuckDB": duck}
+    runs = options.spark_runs if engine == "Spark" else options.runs
     outcomes: dict[str, Outcome] = {}
     with others[engine](data) if engine in others else thrift_server(engine, data, flags) as run:
         for name, sql in queries.items():
             try:
-                outcomes[name] = min((timed(run, sql) for _ in range(options.runs)), key=lambda it: it.seconds)
+                outcomes[name] = min((timed(run, sql) for _ in range(runs)), key=lambda it: it.seconds)
             except Exception as error:
                 print(f"{engine} failed on {name}: {str(error)[:300]}", file=sys.stderr)
     return outcomes
@@ -108,7 +114,7 @@ def same_rows(ours: Rows, expected: Rows) -> bool:
 
 def report(names: Sequence[str], results: dict[str, dict[str, Outcome]]) -> None:
     """The totals cover the queries that every engine finished."""
-    rivals = [engine for engine in results if engine != "Firesteel"] if "Firesteel" in results else []
+    rivals = [engine for engine in results if engine not in OURS] if "Firesteel" in results else []
 
     def row(label: str, covered: Sequence[str]) -> list[str]:
         finished = {engine: found for engine, found in results.items() if all(name in found for name in covered)}
@@ -136,6 +142,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES)
     parser.add_argument("--only", nargs="+", default=[], metavar="QUERY")
     parser.add_argument("--runs", type=int, default=3, help="each query's time is the best of this many")
+    parser.add_argument("--spark-runs", type=int, default=2, help="likewise for Spark, whose runs are long")
     parser.add_argument("--answers", type=Path, help="a JSON file that keeps Spark's answers for runs without Spark")
     parser.add_argument("--conf", action="append", default=[], metavar="KEY=VALUE", help="a setting for Firesteel")
     return parser.parse_args()
@@ -151,11 +158,13 @@ def main() -> None:
     answers |= {name: outcome.rows for name, outcome in results.get("Spark", {}).items()}
     if options.answers and "Spark" in results:
         options.answers.write_text(json.dumps(answers))
-    if (ours := results.get("Firesteel")) is not None:
+    bad = []
+    for engine, ours in ((engine, results[engine]) for engine in OURS if engine in results):
         right = [name for name in ours if name in answers and same_rows(ours[name].rows, answers[name])]
-        print(f"{len(right)} of {len(queries)} answers are Spark's.")
-        if bad := [name for name in queries if name not in right and (name in answers or name not in ours)]:
-            sys.exit(f"Wrong or failed: {' '.join(bad)}")
+        print(f"{engine}: {len(right)} of {len(queries)} answers are Spark's.")
+        bad += [f"{name} ({engine})" for name in queries if name not in right and (name in answers or name not in ours)]
+    if bad:
+        sys.exit(f"Wrong or failed: {', '.join(bad)}")
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::TaskContext;
-use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use firesteel_analyzer::{Analysis, Found, Lookups, Need, SessionState};
 use firesteel_catalog::Table;
 use firesteel_common::settings::sql;
 use firesteel_common::{Error, Result, Settings};
-use firesteel_exec::Planner;
 use firesteel_exec::sharing::{Share, classify};
+use firesteel_exec::{Plan, Planner};
 use firesteel_plan::command::Frame;
 use firesteel_plan::{Query, Statement};
 use firesteel_syntax::ast;
@@ -118,7 +118,11 @@ impl Execution {
                 let (outcome, only_reads) = match self.analyze(statement).await? {
                     Statement::Query(query) => (async { self.query(query).await?.started().await }.await, true),
                     Statement::Write(writes) => (write::run(writes, self).await, false),
-                    Statement::Explain(statement) => return self.explain(*statement).await,
+                    Statement::Explain(explained) => {
+                        let is_simple =
+                            matches!(statement, ast::Statement::Explain { mode: ast::ExplainMode::Simple, .. });
+                        return self.explain(*explained, !is_simple).await;
+                    }
                     Statement::Command(command) => return command::run(command, self).await,
                 };
                 match outcome.as_ref().map_err(Error::class) {
@@ -201,11 +205,16 @@ impl Execution {
         Ok(prepared)
     }
 
+    /// Optimizes a query as far as can be done without its files, and pins those.
+    fn optimize(&self, planner: &Planner, query: Query) -> Result<Plan> {
+        let plan = planner.optimize(query.plan)?;
+        self.share.blocking(|| scan::pin(&plan.scans()?))?;
+        Ok(plan)
+    }
+
     async fn plan(&self, query: Query) -> Result<Prepared> {
         let planner = self.planner()?;
-        let logical = planner.optimize(query.plan)?;
-        self.share.blocking(|| scan::pin(&logical.scans()?))?;
-        let plan = planner.physical(logical).await?;
+        let plan = planner.physical(self.optimize(&planner, query)?).await?;
         *self.record.plan.lock() = Some(Arc::downgrade(&plan));
         Ok(Prepared { plan, context: planner.task_context() })
     }
@@ -226,7 +235,7 @@ impl Execution {
         self.query(query).await?.batches.try_collect().await
     }
 
-    async fn explain(&self, statement: Statement) -> Result<Output> {
+    async fn explain(&self, statement: Statement, detailed: bool) -> Result<Output> {
         let queries = match statement {
             Statement::Query(query) => vec![query],
             Statement::Write(writes) => writes.into_iter().map(|write| write.source).collect(),
@@ -237,7 +246,8 @@ impl Execution {
             text.push_str("Execute command\n");
         }
         for query in queries {
-            text += &displayable(self.plan(query).await?.plan.as_ref()).indent(false).to_string();
+            let planner = self.planner()?;
+            text += &planner.explain(self.optimize(&planner, query)?, detailed).await?;
         }
         Output::text("plan", text)
     }

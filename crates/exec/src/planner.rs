@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::catalog::Session;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, displayable};
 use firesteel_common::settings::execution::OPTIMIZE;
 use firesteel_common::{Result, Settings};
 use firesteel_plan::Exchange;
@@ -31,16 +31,33 @@ impl Planner {
         let mut plan = import::import(&plan)?;
         if self.settings.get(&OPTIMIZE) {
             rules::before_statistics(&mut plan)?;
+        } else {
+            rules::as_written(&mut plan)?;
         }
         Ok(plan)
     }
 
     /// Asks the tables for their statistics, so their files must be known by now.
-    pub async fn physical(&self, mut plan: Plan) -> Result<Arc<dyn ExecutionPlan>> {
+    pub async fn physical(&self, plan: Plan) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(lower::lower(self.with_statistics(plan)?, &self.settings, &self.session).await?)
+    }
+
+    /// The tree that [`Planner::physical`] would lower, as text, and if `detailed` its operators too.
+    pub async fn explain(&self, plan: Plan, detailed: bool) -> Result<String> {
+        let plan = self.with_statistics(plan)?;
+        let tree = plan.to_string();
+        if !detailed {
+            return Ok(tree);
+        }
+        let operators = lower::lower(plan, &self.settings, &self.session).await?;
+        Ok(format!("{tree}\n== Operators ==\n{}", displayable(operators.as_ref()).indent(false)))
+    }
+
+    fn with_statistics(&self, mut plan: Plan) -> Result<Plan> {
         if self.settings.get(&OPTIMIZE) {
             rules::with_statistics(&mut plan)?;
         }
-        Ok(lower::lower(plan, &self.settings, &self.session).await?)
+        Ok(plan)
     }
 
     pub fn task_context(&self) -> Arc<TaskContext> {

@@ -111,8 +111,7 @@ impl Lowering<'_> {
         let mut requests = Vec::new();
         for (position, key) in keys.iter().enumerate().filter(|(_, key)| !key.null_safe) {
             if let Some(column) = Col::of(key.right).filter(|column| self.columns.has_exact_equality(*column)) {
-                requests.push((position, KeyRequest { id: self.targets.len(), column }));
-                self.targets.push(Vec::new());
+                requests.push((position, self.request(column)));
             }
         }
         requests
@@ -129,7 +128,7 @@ fn pass_down(mut requests: Vec<KeyRequest>, join: &Join, keys: &[Equality<'_>], 
             requests.retain(|request| left.contains(&request.column));
         }
     }
-    let pairs = keys.iter().filter_map(|key| Col::of(key.left).zip(Col::of(key.right)));
+    let pairs = keys.iter().filter_map(Equality::columns);
     for (from, to) in pairs.flat_map(|(build, probe)| [(build, probe), (probe, build)]) {
         let carried = requests.iter().filter(|request| request.column == from).map(|request| request.id).collect_vec();
         requests.extend(carried.into_iter().map(|id| KeyRequest { id, column: to }));

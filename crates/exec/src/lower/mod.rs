@@ -34,6 +34,7 @@ use crate::operators::join::Target;
 use crate::operators::recursive::{LastLevel, Level, Recursive};
 use crate::operators::select::Select;
 use crate::operators::shared::{Reuse, Subplan};
+use crate::operators::top::Top;
 use crate::operators::union::Union;
 use crate::operators::{Exec, Operator, batch_of, exec, partitions_of, slices};
 use crate::scalar::{self, Compiler};
@@ -112,6 +113,13 @@ impl Lowering<'_> {
             }
             Op::Merge { keys, calls, states } => self.merge_states(node, keys, calls, states, requests),
             Op::Window(calls) => self.window(node, calls, needed),
+            Op::Top(top) => {
+                let input = self.narrow_input(node, needed, Vec::new())?;
+                let (compiler, schema) = (compiler(&input)?, input.schema());
+                let (partition_by, order_by) = (compiler.keys(&top.partition_by)?, compiler.order(&top.order_by)?);
+                let top = Top { partition_by, order_by, rank: top.rank, is_dense: top.is_dense, targets: Vec::new() };
+                Ok(over(input, top, schema))
+            }
             Op::Sort(keys) => self.sort(node, keys, None, needed),
             Op::Limit { skip, fetch } => self.limit(&node.inputs[0], *skip, *fetch, needed),
             Op::Union { columns, sources } => self.union(&node.inputs, columns, sources, &requests),

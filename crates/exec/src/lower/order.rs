@@ -13,11 +13,13 @@ use firesteel_common::settings::execution::SHUFFLE_PARTITIONS;
 use firesteel_functions::external;
 use firesteel_plan::Distribution;
 
+use super::scan::KeyRequest;
 use super::{Lowering, compiler, merged, over};
 use crate::operators::exchange::{self, Routing, Sizing};
+use crate::operators::top::{MAX_RANK, Top};
 use crate::operators::union::Union;
 use crate::operators::{Exec, exec, partitions_of, sort};
-use crate::tree::{ColSet, Exchange, Node, Op};
+use crate::tree::{Col, ColSet, Exchange, Node, Op};
 
 /// Above this many rows, a heap of the best rows is slower than a sort, and cannot spill.
 const MAX_TOP_ROWS: usize = 100_000;
@@ -27,13 +29,26 @@ const MAX_PARTITIONS: usize = 100_000;
 impl Lowering<'_> {
     /// With `fetch`, no more than that many of the first rows are needed.
     pub(super) fn sort(&mut self, node: &Node, keys: &[Sort], fetch: Option<usize>, needed: &ColSet) -> Result<Exec> {
-        let input = self.narrow_input(node, needed)?;
+        let request = fetch.and_then(|fetch| self.request_bound(node, keys, fetch));
+        let mut input = self.narrow_input(node, needed, Vec::from_iter(request))?;
         let order = compiler(&input)?.order(keys)?;
+        let targets = request.map(|request| std::mem::take(&mut self.targets[request.id])).unwrap_or_default();
+        if let Some(rank) = fetch.filter(|_| !targets.is_empty()) {
+            let top = Top { partition_by: Vec::new(), order_by: order[..1].to_vec(), rank, is_dense: false, targets };
+            input = over(input.clone(), top, input.schema());
+        }
         let sorted = sort_partitions(input, order.clone(), fetch);
         Ok(match LexOrdering::new(order).filter(|_| partitions_of(&sorted) > 1) {
             Some(order) => Arc::new(SortPreservingMergeExec::new(order, sorted).with_fetch(fetch)),
             None => sorted,
         })
+    }
+
+    /// Asks the scans to drop the rows that cannot be among the first `fetch`, if some come before the scans end.
+    fn request_bound(&mut self, node: &Node, keys: &[Sort], fetch: usize) -> Option<KeyRequest> {
+        let column = Col::of(&keys.first()?.expr).filter(|column| self.columns.has_exact_equality(*column))?;
+        let streams = !node.descendants().any(|below| matches!(below.op, Op::Aggregate { .. } | Op::Merge { .. }));
+        (streams && fetch <= MAX_RANK && self.levels.is_empty()).then(|| self.request(column))
     }
 
     pub(super) fn limit(&mut self, input: &Node, skip: usize, fetch: Option<usize>, needed: &ColSet) -> Result<Exec> {
@@ -53,7 +68,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn exchange(&mut self, node: &Node, exchange: &Exchange, needed: &ColSet) -> Result<Exec> {
-        let input = self.narrow_input(node, needed)?;
+        let input = self.narrow_input(node, needed, Vec::new())?;
         let (compiler, schema) = (compiler(&input)?, input.schema());
         let partitions = exchange.partitions.unwrap_or(self.settings.get(&SHUFFLE_PARTITIONS).get()).max(1);
         let shuffle = |input: Exec, routing: Routing| {
@@ -82,10 +97,10 @@ impl Lowering<'_> {
     }
 
     /// The input of a node that keeps its rows, with no column that the node or its parent does not need.
-    pub(super) fn narrow_input(&mut self, node: &Node, needed: &ColSet) -> Result<Exec> {
+    pub(super) fn narrow_input(&mut self, node: &Node, needed: &ColSet, requests: Vec<KeyRequest>) -> Result<Exec> {
         let mut needed = needed.clone();
         node.op.add_reads(&mut needed);
-        let input = self.node(&node.inputs[0], &needed, Vec::new())?;
+        let input = self.node(&node.inputs[0], &needed, requests)?;
         self.narrow(input, &needed)
     }
 }

@@ -12,7 +12,7 @@ use crate::operators::Exec;
 use crate::operators::join::Target;
 use crate::tree::{Col, ColSet, Node, Op, Plan, Scan};
 
-/// A join's wish that rows be dropped unless `column` is among its build keys.
+/// A wish that rows be dropped unless `column` is among a join's build keys, or within the bound of a LIMIT.
 #[derive(Clone, Copy)]
 pub struct KeyRequest {
     pub id: usize,
@@ -46,6 +46,12 @@ pub async fn open_all(plan: &Plan, session: &dyn Session) -> Result<Opened> {
 }
 
 impl Lowering<'_> {
+    /// The scans that take it are listed in `targets` as they are lowered.
+    pub(super) fn request(&mut self, column: Col) -> KeyRequest {
+        self.targets.push(Vec::new());
+        KeyRequest { id: self.targets.len() - 1, column }
+    }
+
     pub(super) fn scan(&mut self, scan: &Scan, needed: &ColSet, requests: &[KeyRequest]) -> Result<Exec> {
         let Some((mut rows, columns)) = self.scans.remove(&address(scan)) else {
             return internal_err!("the scan of {} was not opened", scan.name);

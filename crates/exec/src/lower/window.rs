@@ -23,13 +23,16 @@ impl Lowering<'_> {
         let Some((_, Expr::WindowFunction(first))) = calls.first() else {
             return internal_err!("a window has no call");
         };
-        let input = self.narrow_input(node, needed)?;
+        let input = self.narrow_input(node, needed, Vec::new())?;
         let compiler = compiler(&input)?;
         let partition_by =
             compiler.keys(first.params.partition_by.iter().filter(|key| scalar::literal(key).is_none()))?;
         let order = partition_by.iter().cloned().map(PhysicalSortExpr::new_default);
         let order = order.chain(compiler.order(&first.params.order_by)?).collect();
-        let input = sort_partitions(self.by_hash(input, partition_by.clone())?, order, None);
+        let input = match node.inputs[0].is_sorted_for(&node.op) {
+            true => input,
+            false => sort_partitions(self.by_hash(input, partition_by.clone())?, order, None),
+        };
         let compiled = calls.iter().map(|(column, call)| match call {
             Expr::WindowFunction(call) => self.window_call(*column, call, &compiler),
             other => internal_err!("{other} is not a window function"),

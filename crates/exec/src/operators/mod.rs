@@ -10,6 +10,7 @@ pub mod select;
 pub mod shared;
 pub mod sort;
 mod store;
+pub mod top;
 pub mod union;
 pub mod window;
 

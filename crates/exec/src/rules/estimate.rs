@@ -5,21 +5,24 @@ use std::collections::HashMap;
 use arrow::datatypes::DataType;
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, ScalarValue};
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use itertools::Itertools;
 use recursive::recursive;
 
 use crate::scalar::{self, Equality};
-use crate::tree::{Col, Node, Op, Plan, Scan};
+use crate::tree::{Col, Join, JoinKind, Node, Op, Plan, Scan};
 
 const UNKNOWN_TABLE_ROWS: f64 = 100_000.0;
 const UNKNOWN_EQUALITY: f64 = 0.1;
 const UNKNOWN_CONDITION: f64 = 0.3;
+const ELEMENTS_PER_ARRAY: f64 = 4.0;
 
 /// The values of a column in its whole table, before any filter.
 #[derive(Clone, Copy)]
 pub struct Values {
     pub table_rows: f64,
+    /// How many of those pass the scan's filters.
+    rows_left: f64,
     distinct: Option<f64>,
     range: Option<(f64, f64)>,
     /// The share of the values that the filters on this column let through.
@@ -34,16 +37,21 @@ impl Values {
         let slots =
             range.filter(|_| statistics.min_value.get_value().is_some_and(is_whole)).map(|(min, max)| max - min + 1.0);
         let distinct = statistics.distinct_count.get_value().map(|count| *count as f64).or(slots);
-        Self { table_rows, distinct: distinct.map(|count| count.min(table_rows).max(1.0)), range, kept: 1.0 }
+        Self { distinct: distinct.map(|count| count.min(table_rows).max(1.0)), range, ..Self::unknown(table_rows) }
     }
 
     /// Nothing is known of it but how many rows it has.
     pub fn unknown(rows: f64) -> Self {
-        Self { table_rows: rows, distinct: None, range: None, kept: 1.0 }
+        Self { table_rows: rows, rows_left: rows, distinct: None, range: None, kept: 1.0 }
     }
 
     pub fn distinct(&self) -> f64 {
         self.distinct.unwrap_or(self.table_rows).max(1.0)
+    }
+
+    /// How many distinct values pass the filters.
+    fn distinct_left(&self) -> f64 {
+        (self.distinct() * self.kept).min(self.rows_left).max(1.0)
     }
 
     /// Whether its range is far wider than the other's, as a calendar's is than that of the sales in it.
@@ -67,6 +75,9 @@ pub fn key_odds(first: (Values, f64), second: (Values, f64)) -> f64 {
 #[derive(Default)]
 pub struct Estimator {
     values: HashMap<Col, Values>,
+    /// By the address of the table.
+    table_rows: HashMap<usize, f64>,
+    pub shared_rows: HashMap<usize, f64>,
 }
 
 impl Estimator {
@@ -78,9 +89,16 @@ impl Estimator {
                 estimator.add_scan(scan);
             }
         }
-        let conditions = ops().filter(|op| matches!(op, Op::Join(_))).flat_map(Op::exprs);
-        let pairs = conditions.filter_map(Equality::of).filter_map(|it| Col::of(it.left).zip(Col::of(it.right)));
-        pairs.for_each(|(left, right)| estimator.link(left, right));
+        for op in ops() {
+            let Op::Join(Join { kind, on, .. }) = op else { continue };
+            for (left, right) in on.iter().filter_map(Equality::of).filter_map(|it| it.columns()) {
+                estimator.link(left, right);
+                if matches!(kind, JoinKind::Inner | JoinKind::Semi) {
+                    estimator.restrict(left, right);
+                    estimator.restrict(right, left);
+                }
+            }
+        }
         estimator
     }
 
@@ -91,6 +109,12 @@ impl Estimator {
                 .as_ref()
                 .and_then(|all| Some((all.column_statistics.get(*position)?, all.num_rows.get_value()?)));
             self.values.extend(known.map(|(statistics, rows)| (*column, Values::new(statistics, *rows as f64))));
+        }
+        let rows = statistics.and_then(|statistics| statistics.num_rows.get_value().copied());
+        self.table_rows.extend(rows.map(|rows| (address(scan), rows as f64)));
+        let rows_left = self.scan_rows(scan);
+        for (column, _) in &scan.columns {
+            self.values.entry(*column).and_modify(|values| values.rows_left = rows_left);
         }
         for (reads, filters) in scan.filters.iter().into_group_map_by(|filter| scalar::reads(filter)) {
             let kept = self.selectivity(filters);
@@ -113,6 +137,13 @@ impl Estimator {
         }
     }
 
+    /// A join leaves `column` no more values than `other` has.
+    fn restrict(&mut self, column: Col, other: Col) {
+        if let Some(most) = self.values.get(&other).map(Values::distinct_left) {
+            self.values.entry(column).and_modify(|values| values.kept = values.kept.min(most / values.distinct()));
+        }
+    }
+
     /// A function of one column is taken to have about as many values as the column.
     pub fn values_of(&self, expr: &Expr) -> Option<Values> {
         match expr {
@@ -121,26 +152,66 @@ impl Estimator {
             _ => {
                 let reads = scalar::reads(expr);
                 let values = self.values.get(reads.first().filter(|_| reads.len() == 1)?)?;
-                Some(Values { range: None, ..*values })
+                let distinct = values.distinct.map(|count| count.min(most_values(expr)));
+                Some(Values { range: None, distinct, ..*values })
             }
         }
     }
 
-    pub fn compute(&mut self, column: Col, value: &Expr) {
+    fn compute(&mut self, column: Col, value: &Expr) {
         let constant = scalar::literal(value).map(|_| Values { distinct: Some(1.0), ..Values::unknown(1.0) });
         self.values.extend(constant.or(self.values_of(value)).map(|values| (column, values)));
     }
 
     /// `column` has the values of all of `sources`.
-    pub fn inherit(&mut self, column: Col, sources: impl Iterator<Item = Col>) {
+    fn inherit(&mut self, column: Col, sources: impl Iterator<Item = Col>) {
         let known = sources.filter_map(|source| self.values.get(&source).copied());
         let most = known.max_by(|a, b| a.distinct().total_cmp(&b.distinct()));
         self.values.extend(most.map(|values| (column, values)));
     }
 
-    pub fn scan_rows(&self, scan: &Scan) -> f64 {
-        let rows = scan.table.statistics().and_then(|statistics| statistics.num_rows.get_value().copied());
-        rows.map_or(UNKNOWN_TABLE_ROWS, |rows| rows as f64) * self.selectivity(&scan.filters)
+    /// Notes the values of the columns that `op` adds.
+    pub fn note(&mut self, op: &Op) {
+        match op {
+            Op::Reuse { columns, .. } => {
+                columns.iter().for_each(|(there, here)| self.inherit(*here, [*there].into_iter()))
+            }
+            Op::Compute(values) => values.iter().for_each(|(column, value)| self.compute(*column, value)),
+            Op::Union { columns, sources } => {
+                for (position, column) in columns.iter().enumerate() {
+                    self.inherit(*column, sources.iter().map(|source| source[position]));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn scan_rows(&self, scan: &Scan) -> f64 {
+        self.table_rows.get(&address(scan)).unwrap_or(&UNKNOWN_TABLE_ROWS) * self.selectivity(&scan.filters)
+    }
+
+    /// How many rows `node` gives, once its joins are ordered.
+    #[recursive]
+    pub fn rows(&self, node: &Node) -> f64 {
+        let inputs = if matches!(node.op, Op::Join(_)) { &[] } else { &node.inputs[..] };
+        self.rows_from(&node.op, inputs.iter().map(|input| self.rows(input)).sum())
+    }
+
+    /// How many rows `op` makes of `input` rows.
+    pub fn rows_from(&self, op: &Op, input: f64) -> f64 {
+        let rows = match op {
+            Op::Scan(scan) => self.scan_rows(scan),
+            Op::Values { rows, .. } => rows.len() as f64,
+            Op::Reuse { id, .. } => self.shared_rows.get(id).copied().unwrap_or(UNKNOWN_TABLE_ROWS),
+            Op::Join(join) => join.output,
+            Op::Filter(conditions) => input * self.selectivity(conditions),
+            Op::Aggregate { keys, .. } | Op::Partial { keys, .. } | Op::Merge { keys, .. } => self.groups(keys, input),
+            Op::Limit { fetch: Some(fetch), .. } => input.min(*fetch as f64),
+            Op::Generate { .. } => input * ELEMENTS_PER_ARRAY,
+            Op::Expand { projections, .. } => input * projections.len() as f64,
+            _ => input,
+        };
+        rows.max(1.0)
     }
 
     /// How many groups `rows` rows make. Keys of one table make no more than it has rows.
@@ -149,7 +220,7 @@ impl Estimator {
         for key in keys {
             let values = self.values.get(key).copied().unwrap_or(Values::unknown(rows));
             let groups = by_table.entry(values.table_rows.to_bits()).or_insert(1.0);
-            *groups = (*groups * (values.distinct() * values.kept).max(1.0)).min(values.table_rows.max(1.0));
+            *groups = (*groups * values.distinct_left()).min(values.rows_left.max(1.0));
         }
         by_table.values().product::<f64>().min(rows).max(1.0)
     }
@@ -193,9 +264,11 @@ impl Estimator {
     #[recursive]
     fn share_passing(&self, condition: &Expr) -> f64 {
         let one_value = |expr: &Expr| {
-            let distinct =
-                self.values_of(expr).filter(|values| values.range.is_some()).and_then(|values| values.distinct);
-            distinct.map_or(UNKNOWN_EQUALITY, f64::recip)
+            let is_known = |values: &Values| values.range.is_some() || Col::of(expr).is_some();
+            self.values_of(expr)
+                .filter(is_known)
+                .and_then(|values| values.distinct)
+                .map_or(UNKNOWN_EQUALITY, f64::recip)
         };
         match condition {
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
@@ -208,11 +281,28 @@ impl Estimator {
                 _ => UNKNOWN_CONDITION,
             },
             Expr::InList(list) if !list.negated => (one_value(&list.expr) * list.list.len() as f64).min(0.8),
-            Expr::InList(_) | Expr::IsNotNull(_) => 1.0 - UNKNOWN_EQUALITY,
+            Expr::InList(_) | Expr::IsNotNull(_) | Expr::Like(Like { negated: true, .. }) => 1.0 - UNKNOWN_EQUALITY,
             Expr::IsNull(_) | Expr::Like(_) | Expr::ScalarFunction(_) => UNKNOWN_EQUALITY,
             Expr::Not(inner) => (1.0 - self.share_passing(inner)).max(UNKNOWN_EQUALITY),
             _ => UNKNOWN_CONDITION,
         }
+    }
+}
+
+fn address(scan: &Scan) -> usize {
+    std::sync::Arc::as_ptr(&scan.table).addr()
+}
+
+/// A bound on the distinct values of an expression, whatever it reads.
+fn most_values(expr: &Expr) -> f64 {
+    match expr {
+        Expr::Case(case) => {
+            let mut results = case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr);
+            let is_choice = results.all(|result| scalar::literal(result).is_some());
+            if is_choice { case.when_then_expr.len() as f64 + 1.0 } else { f64::INFINITY }
+        }
+        Expr::Like(_) | Expr::InList(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => 2.0,
+        _ => f64::INFINITY,
     }
 }
 

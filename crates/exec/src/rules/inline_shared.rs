@@ -10,6 +10,9 @@ pub fn apply(plan: &mut Plan) -> Result<()> {
     }
     // Readers come before what they read, so that a subplan's uses are all known when its turn comes.
     for id in (0..plan.shared.len()).rev() {
+        if plan.shared[id].is_none() {
+            continue;
+        }
         let is_use = |node: &&Node| matches!(node.op, Op::Reuse { id: read, .. } if read == id);
         let uses = plan.trees().flat_map(Node::descendants).filter(is_use).count();
         let Some(definition) = plan.shared[id].take_if(|definition| uses < 2 || is_cheap(definition)) else { continue };

@@ -1,4 +1,7 @@
 //! Finds the cheapest order for a set of inner joins: exactly for a few relations, and greedily for more.
+//!
+//! The keys of a join's build side filter the scans of its probe side. So a selective build side also saves the work
+//! of all the joins that the probe side streams through first, and the cost allows for that.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -9,7 +12,7 @@ use itertools::Itertools;
 use super::estimate::{Estimator, Values, key_odds};
 use super::order_joins::Relation;
 use crate::scalar::{self, Equality};
-use crate::tree::{Col, JoinKind};
+use crate::tree::{Col, Join, JoinKind, Node, Op, Side};
 
 pub const MAX_RELATIONS: usize = Set::BITS as usize;
 
@@ -17,14 +20,17 @@ pub const MAX_RELATIONS: usize = Set::BITS as usize;
 const MAX_EXACT: usize = 10;
 
 /// What a row costs to build and to probe, where one of output costs 1.
-const BUILD_COST: f64 = 2.0;
-const PROBE_COST: f64 = 0.3;
+const BUILD_COST: f64 = 3.0;
+const PROBE_COST: f64 = 0.5;
 
 /// A bit for each relation.
 type Set = u64;
 
 pub struct JoinGraph {
     rows: Vec<f64>,
+    costs: Vec<f64>,
+    /// The relations that a hint asks to hold in memory.
+    hinted: Set,
     classes: Vec<Class>,
     others: Vec<Condition>,
 }
@@ -51,8 +57,18 @@ struct Condition {
 pub struct Order {
     relations: Set,
     pub rows: f64,
-    cost: f64,
+    /// The cost of the build sides along the way of the rows that stream.
+    fixed_cost: f64,
+    /// The cost that falls in proportion if a key filter drops some of the rows that stream.
+    streamed_cost: f64,
+    /// The build side, then the probe side.
     inputs: Option<[Rc<Order>; 2]>,
+}
+
+impl Order {
+    fn cost(&self) -> f64 {
+        self.fixed_cost + self.streamed_cost
+    }
 }
 
 impl JoinGraph {
@@ -65,8 +81,13 @@ impl JoinGraph {
         let read_by = |expr: &Expr| {
             scalar::reads(expr).iter().filter_map(|it| owners.get(it)).fold(0, |all: Set, it| all | 1 << it)
         };
-        let mut graph =
-            Self { rows: relations.iter().map(|it| it.rows).collect(), classes: Vec::new(), others: Vec::new() };
+        let mut graph = Self {
+            rows: relations.iter().map(|it| it.rows).collect(),
+            costs: relations.iter().map(|it| it.cost).collect(),
+            hinted: relations.iter().positions(Relation::is_hinted).map(|index| 1_u64 << index).sum(),
+            classes: Vec::new(),
+            others: Vec::new(),
+        };
         for condition in conditions {
             let member = |expr: &Expr| {
                 let relation = Some(read_by(expr)).filter(|it| it.is_power_of_two())?.trailing_zeros() as usize;
@@ -99,10 +120,10 @@ impl JoinGraph {
     }
 
     pub fn best_order(&self) -> Rc<Order> {
-        let leaf = |(index, rows): (usize, &f64)| {
-            Rc::new(Order { relations: 1 << index, rows: *rows, cost: 0.0, inputs: None })
+        let leaf = |(index, (&rows, &streamed_cost)): (usize, (&f64, &f64))| {
+            Rc::new(Order { relations: 1 << index, rows, fixed_cost: 0.0, streamed_cost, inputs: None })
         };
-        let leaves = self.rows.iter().enumerate().map(leaf).collect_vec();
+        let leaves = self.rows.iter().zip(&self.costs).enumerate().map(leaf).collect_vec();
         self.exact(&leaves).unwrap_or_else(|| self.greedy(leaves))
     }
 
@@ -118,7 +139,7 @@ impl JoinGraph {
                 std::iter::successors(Some(set), |subset| Some((subset - 1) & set).filter(|it| *it > set ^ *it));
             let splits = subsets.filter_map(|subset| best[subset].as_ref().zip(best[set ^ subset].as_ref()));
             let joins = splits.map(|(left, right)| self.join(left, right)).filter(|(_, connected)| *connected);
-            best[set] = joins.map(|(order, _)| order).min_by(|a, b| a.cost.total_cmp(&b.cost)).map(Rc::new);
+            best[set] = joins.map(|(order, _)| order).min_by(|a, b| a.cost().total_cmp(&b.cost())).map(Rc::new);
         }
         best.pop().flatten()
     }
@@ -143,10 +164,15 @@ impl JoinGraph {
     fn join(&self, left: &Rc<Order>, right: &Rc<Order>) -> (Order, bool) {
         // For each pair of relations, the odds of their keys. Together, those are at most the smaller table's rows.
         let mut odds: Vec<((usize, usize), f64)> = Vec::new();
+        // For each side, the share of the other's rows that its key filters would pass.
+        let mut passed = [1.0_f64; 2];
         for (a, b) in
             self.classes.iter().filter_map(|class| class.first_in(left.relations).zip(class.first_in(right.relations)))
         {
             let of_key = key_odds((a.values, self.rows[a.relation]), (b.values, self.rows[b.relation]));
+            for (passed, (side, member)) in passed.iter_mut().zip([(left, a), (right, b)]) {
+                *passed = passed.min(side.rows.min(self.rows[member.relation]) / of_key);
+            }
             match odds.iter_mut().find(|(pair, _)| *pair == (a.relation, b.relation)) {
                 Some((_, known)) => {
                     *known = (*known * of_key).min(a.values.table_rows.min(b.values.table_rows).max(*known))
@@ -157,20 +183,21 @@ impl JoinGraph {
         let conditions = self.others_between(left.relations, right.relations);
         let (count, selectivity) = conditions.fold((0, 1.0), |(count, all), it| (count + 1, all * it.selectivity));
         let pairs = left.rows * right.rows / odds.iter().map(|(_, odds)| odds).product::<f64>();
-        let cost = left.cost
-            + right.cost
-            + pairs
-            + BUILD_COST * left.rows.min(right.rows)
-            + PROBE_COST * left.rows.max(right.rows);
-        // The relations that were written first stay on the left.
-        let mut inputs = [Rc::clone(left), Rc::clone(right)];
-        inputs.sort_by_key(|input| input.relations.trailing_zeros());
-        let order = Order {
-            relations: left.relations | right.relations,
-            rows: (pairs * selectivity).max(1.0),
-            cost,
-            inputs: Some(inputs),
+        let relations = left.relations | right.relations;
+        let building = |build: &Order, probe: &Order, passed: f64| {
+            let streamed = passed.max((pairs / probe.rows).min(1.0)) * (probe.streamed_cost + PROBE_COST * probe.rows);
+            (build.cost() + BUILD_COST * build.rows + probe.fixed_cost, streamed + pairs)
         };
+        let costs = [building(left, right, passed[0]), building(right, left, passed[1])];
+        let is_hinted = |side: &Order| side.relations.is_power_of_two() && side.relations & self.hinted != 0;
+        let builds_left = match (is_hinted(left), is_hinted(right)) {
+            (left, right) if left != right => left,
+            _ => costs[0].0 + costs[0].1 < costs[1].0 + costs[1].1,
+        };
+        let ((fixed_cost, streamed_cost), inputs) =
+            if builds_left { (costs[0], [left, right]) } else { (costs[1], [right, left]) };
+        let rows = (pairs * selectivity).max(1.0);
+        let order = Order { relations, rows, fixed_cost, streamed_cost, inputs: Some(inputs.map(Rc::clone)) };
         (order, count + odds.len() > 0)
     }
 
@@ -185,16 +212,21 @@ impl JoinGraph {
 
     /// The joins of `order`. It takes its relations from `relations`.
     pub fn build(&self, order: &Order, relations: &mut [Relation]) -> Relation {
-        let Some([left, right]) = &order.inputs else {
-            return Relation {
-                node: relations[order.relations.trailing_zeros() as usize].node.take(),
-                rows: order.rows,
-            };
+        let Some([build, probe]) = &order.inputs else {
+            let node = relations[order.relations.trailing_zeros() as usize].node.take();
+            return Relation { node, rows: order.rows, cost: order.cost() };
+        };
+        // The relations that were written first stay on the left.
+        let (left, right, side) = match build.relations.trailing_zeros() < probe.relations.trailing_zeros() {
+            true => (build, probe, Side::Left),
+            false => (probe, build, Side::Right),
         };
         let mut on =
             self.classes.iter().flat_map(|class| class.equalities(left.relations, right.relations)).collect_vec();
         on.extend(self.others_between(left.relations, right.relations).map(|condition| condition.expr.clone()));
-        self.build(left, relations).join(JoinKind::Inner, self.build(right, relations), on, order.rows)
+        let join = Join { kind: JoinKind::Inner, on, build: side, rows: [left.rows, right.rows], output: order.rows };
+        let inputs = [left, right].map(|input| self.build(input, relations).node).into();
+        Relation { node: Node { op: Op::Join(join), inputs }, rows: order.rows, cost: order.cost() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Orders inner joins by cost, places semi joins among them, and chooses the side that each join holds in memory.
+//! Orders inner joins by cost, places other joins among them, and chooses the side that each join holds in memory.
 
 use datafusion::logical_expr::Expr;
 use firesteel_plan::JoinStrategy;
@@ -10,46 +10,28 @@ use super::join_graph::{JoinGraph, MAX_RELATIONS};
 use crate::scalar::{self, Equality};
 use crate::tree::{ColSet, Join, JoinKind, Node, Op, Plan, Side};
 
-const ELEMENTS_PER_ARRAY: f64 = 4.0;
-
-pub fn apply(plan: &mut Plan) -> Estimator {
-    if !plan.trees().flat_map(Node::descendants).any(|node| matches!(node.op, Op::Join(_))) {
-        return Estimator::default();
-    }
-    let mut orderer = Orderer { estimator: Estimator::new(plan), shared_rows: vec![0.0; plan.shared.len()] };
+pub fn apply(plan: &mut Plan, estimator: &mut Estimator) {
+    let mut orderer = Orderer { estimator };
     for (id, definition) in plan.shared.iter_mut().enumerate() {
         if let Some(definition) = definition {
             let ordered = orderer.order(definition.take());
-            (*definition, orderer.shared_rows[id]) = (ordered.node, ordered.rows);
+            orderer.estimator.shared_rows.insert(id, ordered.rows);
+            *definition = ordered.node;
         }
     }
     plan.root = orderer.order(plan.root.take()).node;
-    orderer.estimator
 }
 
-/// A node, and about how many rows it has.
+/// A node, about how many rows it has, and about how many are handled to make them.
 pub struct Relation {
     pub node: Node,
     pub rows: f64,
+    pub cost: f64,
 }
 
 impl Relation {
-    pub fn join(self, kind: JoinKind, right: Self, on: Vec<Expr>, rows: f64) -> Self {
-        let builds_left = match (&kind, self.is_hinted(), right.is_hinted()) {
-            (JoinKind::Single, ..) => false,
-            _ if matches!(on.as_slice(), [Expr::IsNotFalse(_)]) => false,
-            (_, left, right) if left != right => left,
-            (JoinKind::Inner | JoinKind::Full, ..) => self.rows < right.rows,
-            // The left rows are held whole and marked, where the right would need little more than their keys.
-            _ => self.rows * 2.0 < right.rows,
-        };
-        let join =
-            Join { kind, on, build: if builds_left { Side::Left } else { Side::Right }, rows: [self.rows, right.rows] };
-        Self { node: Node { op: Op::Join(join), inputs: vec![self.node, right.node] }, rows: rows.max(1.0) }
-    }
-
     /// Whether a hint asks for it to be held in memory.
-    fn is_hinted(&self) -> bool {
+    pub fn is_hinted(&self) -> bool {
         let mut node = &self.node;
         while let Op::Compute(_) | Op::Filter(_) = node.op {
             node = &node.inputs[0];
@@ -63,18 +45,44 @@ impl Relation {
 struct Region {
     relations: Vec<Relation>,
     conditions: Vec<Expr>,
-    semi_joins: Vec<(Relation, Vec<Expr>)>,
+    /// Semi, anti and left joins, with their right inputs. Each may read those before it.
+    attached: Vec<(JoinKind, Relation, Vec<Expr>)>,
+    /// Computed columns that no join reads. Each may read those before it.
+    computed: Vec<Op>,
+    /// What the inner joins read.
+    read_by_inner: ColSet,
+    /// What any join reads.
+    read: ColSet,
+    /// Whether a join's condition can fail, and so may rely on the rows that a join below it removes.
+    can_fail: bool,
 }
 
-struct Orderer {
-    estimator: Estimator,
-    shared_rows: Vec<f64>,
+impl Region {
+    /// Whether `node`, which is below all that was gathered so far, may be moved above it.
+    fn takes(&self, node: &Node) -> bool {
+        match &node.op {
+            _ if node.op.is_volatile() => false,
+            Op::Join(Join { kind: JoinKind::Inner, .. }) => true,
+            Op::Join(Join { kind: JoinKind::Semi | JoinKind::Anti, .. }) => !self.can_fail,
+            Op::Join(Join { kind: JoinKind::Left, .. }) => node.inputs[1].columns().is_disjoint(&self.read_by_inner),
+            Op::Compute(values) => {
+                values.iter().all(|(column, _)| !self.read.contains(column))
+                    && matches!(node.inputs[0].op, Op::Join(_))
+                    && self.takes(&node.inputs[0])
+            }
+            _ => false,
+        }
+    }
 }
 
-impl Orderer {
+struct Orderer<'a> {
+    estimator: &'a mut Estimator,
+}
+
+impl Orderer<'_> {
     #[recursive]
     fn order(&mut self, node: Node) -> Relation {
-        if can_move(&node) {
+        if matches!(node.op, Op::Join(Join { kind: JoinKind::Inner | JoinKind::Semi, .. })) && !node.op.is_volatile() {
             let mut region = Region::default();
             self.gather(node, &mut region, MAX_RELATIONS);
             return self.order_region(region);
@@ -85,40 +93,15 @@ impl Orderer {
                 let right = inputs.swap_remove(1);
                 self.join(inputs.swap_remove(0), kind, right, on)
             }
-            op => {
-                let rows = self.rows(&op, inputs.iter().map(|input| input.rows).sum()).max(1.0);
-                Relation { node: Node { op, inputs: inputs.into_iter().map(|input| input.node).collect() }, rows }
-            }
+            op => self.over(inputs, op),
         }
     }
 
-    /// How many rows `op` makes of `input` rows. It notes the values of the columns that `op` adds.
-    fn rows(&mut self, op: &Op, input: f64) -> f64 {
-        let estimator = &mut self.estimator;
-        match op {
-            Op::Scan(scan) => estimator.scan_rows(scan),
-            Op::Values { rows, .. } => rows.len() as f64,
-            Op::Reuse { id, columns } => {
-                columns.iter().for_each(|(there, here)| estimator.inherit(*here, [*there].into_iter()));
-                self.shared_rows[*id]
-            }
-            Op::Compute(values) => {
-                values.iter().for_each(|(column, value)| estimator.compute(*column, value));
-                input
-            }
-            Op::Union { columns, sources } => {
-                for (position, column) in columns.iter().enumerate() {
-                    estimator.inherit(*column, sources.iter().map(|source| source[position]));
-                }
-                input
-            }
-            Op::Filter(conditions) => input * estimator.selectivity(conditions),
-            Op::Aggregate { keys, .. } => estimator.groups(keys, input),
-            Op::Limit { fetch: Some(fetch), .. } => input.min(*fetch as f64),
-            Op::Generate { .. } => input * ELEMENTS_PER_ARRAY,
-            Op::Expand { projections, .. } => input * projections.len() as f64,
-            _ => input,
-        }
+    fn over(&mut self, inputs: Vec<Relation>, op: Op) -> Relation {
+        self.estimator.note(&op);
+        let rows = self.estimator.rows_from(&op, inputs.iter().map(|input| input.rows).sum());
+        let cost = inputs.iter().map(|input| input.cost).sum::<f64>() + rows;
+        Relation { node: Node { op, inputs: inputs.into_iter().map(|input| input.node).collect() }, rows, cost }
     }
 
     /// A join whose inputs stay on their sides.
@@ -126,9 +109,8 @@ impl Orderer {
         let left_columns = left.node.columns();
         let values = |key, rows| (self.estimator.values_of(key).unwrap_or(Values::unknown(rows)), rows);
         let keys = on.iter().filter_map(|condition| Equality::between(condition, &left_columns));
-        let odds =
-            keys.map(|key| key_odds(values(key.left, left.rows), values(key.right, right.rows))).product::<f64>();
-        let matches = right.rows / odds;
+        let odds = keys.map(|key| key_odds(values(key.left, left.rows), values(key.right, right.rows))).collect_vec();
+        let matches = right.rows / odds.iter().product::<f64>();
         let rows = match kind {
             JoinKind::Inner => left.rows * matches,
             JoinKind::Left => left.rows * matches.max(1.0),
@@ -137,54 +119,73 @@ impl Orderer {
             JoinKind::Anti => left.rows * 0.5,
             JoinKind::Single | JoinKind::Mark(_) => left.rows,
         };
-        left.join(kind, right, on, rows)
+        let builds_left = match (&kind, left.is_hinted(), right.is_hinted()) {
+            (JoinKind::Single, ..) => false,
+            _ if matches!(on.as_slice(), [Expr::IsNotFalse(_)]) => false,
+            (_, left, right) if left != right => left,
+            (JoinKind::Inner | JoinKind::Full, ..) => left.rows < right.rows,
+            // The left rows are held whole and marked, where the right would need little more than their keys.
+            _ => left.rows * 2.0 < right.rows,
+        };
+        let (rows, build) = (rows.max(1.0), if builds_left { Side::Left } else { Side::Right });
+        let join = Join { kind, on, build, rows: [left.rows, right.rows], output: rows };
+        let node = Node { op: Op::Join(join), inputs: vec![left.node, right.node] };
+        Relation { node, rows, cost: left.cost + right.cost + rows }
     }
 
     /// Adds at most `room` relations.
     #[recursive]
     fn gather(&mut self, mut node: Node, region: &mut Region, room: usize) {
-        if room < 2 || !can_move(&node) {
+        if room < 2 || !region.takes(&node) {
             return region.relations.push(self.order(node));
         }
-        let (left, right) = (node.inputs[0].take(), node.inputs[1].take());
-        let Op::Join(join) = node.op else { return };
-        if join.kind == JoinKind::Semi {
+        let left = node.take_input();
+        if matches!(node.op, Op::Compute(_)) {
             self.gather(left, region, room);
-            region.semi_joins.push((self.order(right), join.on));
-        } else {
+            return region.computed.push(node.op);
+        }
+        node.op.add_reads(&mut region.read);
+        region.can_fail |= node.op.can_fail();
+        let Op::Join(Join { kind, on, .. }) = node.op else { return };
+        let right = node.inputs[1].take();
+        if kind == JoinKind::Inner {
+            on.iter().for_each(|condition| scalar::add_reads(condition, &mut region.read_by_inner));
             let before = region.relations.len();
             self.gather(left, region, room - 1);
             self.gather(right, region, room - (region.relations.len() - before));
-            region.conditions.extend(join.on);
+            region.conditions.extend(on);
+        } else {
+            self.gather(left, region, room);
+            region.attached.push((kind, self.order(right), on));
         }
     }
 
-    /// A semi join goes below the inner joins if it is selective, or if those would give it more rows to test.
-    fn order_region(&self, Region { mut relations, conditions, semi_joins }: Region) -> Relation {
-        let graph = |relations: &[Relation]| JoinGraph::new(relations, &conditions, &self.estimator);
-        let mut on_top = Vec::new();
-        for (right, on) in semi_joins {
+    /// An attached join goes below the inner joins if those would give it more rows, or if it is a selective one.
+    fn order_region(&mut self, Region { mut relations, conditions, attached, computed, .. }: Region) -> Relation {
+        let graph = |relations: &[Relation]| JoinGraph::new(relations, &conditions, self.estimator);
+        let (mut on_top, mut joined_rows) = (Vec::new(), None);
+        for (kind, right, on) in attached {
             let mut reads = ColSet::new();
             on.iter().for_each(|condition| scalar::add_reads(condition, &mut reads));
-            let owner =
-                relations.iter().positions(|relation| !relation.node.columns().is_disjoint(&reads)).exactly_one().ok();
-            let gains = |relation: &Relation| {
-                right.rows < relation.rows || relation.rows <= graph(&relations).best_order().rows
+            let reads = &reads - &right.node.columns();
+            let owner = relations.iter().position(|relation| reads.is_subset(&relation.node.columns()));
+            let gains = |owner: &usize| {
+                let joined = *joined_rows.get_or_insert_with(|| graph(&relations).best_order().rows);
+                let alone = relations[*owner].rows;
+                alone < joined || kind == JoinKind::Semi && right.rows < alone && right.rows <= 2.0 * joined
             };
-            match owner.filter(|owner| gains(&relations[*owner])) {
+            match owner.filter(|_| relations.len() > 1 && !on.iter().any(scalar::can_fail)).filter(gains) {
                 Some(owner) => {
                     let relation = relations.remove(owner);
-                    relations.insert(owner, self.join(relation, JoinKind::Semi, right, on));
+                    relations.insert(owner, self.join(relation, kind, right, on));
+                    joined_rows.take_if(|_| kind != JoinKind::Left);
                 }
-                None => on_top.push((right, on)),
+                None => on_top.push((kind, right, on)),
             }
         }
         let graph = graph(&relations);
         let joined = graph.build(&graph.best_order(), &mut relations);
-        on_top.into_iter().fold(joined, |left, (right, on)| self.join(left, JoinKind::Semi, right, on))
+        let joined = on_top.into_iter().fold(joined, |left, (kind, right, on)| self.join(left, kind, right, on));
+        computed.into_iter().fold(joined, |input, op| self.over(vec![input], op))
     }
-}
-
-fn can_move(node: &Node) -> bool {
-    matches!(node.op, Op::Join(Join { kind: JoinKind::Inner | JoinKind::Semi, .. })) && !node.op.is_volatile()
 }

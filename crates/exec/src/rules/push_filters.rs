@@ -1,9 +1,10 @@
 //! Moves each condition down as far as it can go: into a join, and if possible into a scan.
 //!
 //! Conditions keep their order, so one that can fail stays behind those that guard it. Nothing moves past a volatile
-//! expression. On the way, an outer join whose padded rows a condition rejects becomes an inner join.
+//! expression. On the way, an outer join whose padded rows a condition rejects becomes an inner join, and
+//! one of which only the padded rows are wanted becomes an anti join.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, lit};
@@ -17,7 +18,7 @@ use crate::tree::{Col, ColSet, Columns, Join, JoinKind, Node, Op, Plan, Renames,
 const MAX_GROWTH: usize = 200;
 
 pub fn apply(plan: &mut Plan) -> Result<()> {
-    let mut pusher = Pusher { columns: &plan.columns, wanted: vec![Vec::new(); plan.shared.len()] };
+    let mut pusher = Pusher { columns: &mut plan.columns, wanted: vec![Vec::new(); plan.shared.len()] };
     plan.root = pusher.push(plan.root.take(), Vec::new())?;
     for (id, definition) in plan.shared.iter_mut().enumerate().rev() {
         if let Some(definition) = definition {
@@ -29,7 +30,7 @@ pub fn apply(plan: &mut Plan) -> Result<()> {
 }
 
 struct Pusher<'a> {
-    columns: &'a Columns,
+    columns: &'a mut Columns,
     /// For each shared subplan, the rows that each of its readers wants.
     wanted: Vec<Vec<Expr>>,
 }
@@ -61,10 +62,8 @@ impl Pusher<'_> {
                 Vec::new()
             }
             Op::Compute(values) => through_compute(values, &mut conditions)?,
-            Op::Aggregate { keys, .. } if !keys.is_empty() => {
-                take_within(&mut conditions, &keys.iter().copied().collect())
-            }
-            Op::Window(calls) => take_within(&mut conditions, &partition_columns(calls)),
+            Op::Aggregate { keys, .. } if !keys.is_empty() => on_keys(&mut conditions, &keys.iter().copied().collect()),
+            Op::Window(calls) => on_keys(&mut conditions, &partition_columns(calls)),
             Op::Generate { generated: added, .. } | Op::Expand { columns: added, .. } => {
                 // The input may have rows that the node drops, so a condition that can fail stays above.
                 let added = added.iter().copied().collect();
@@ -74,6 +73,7 @@ impl Pusher<'_> {
             Op::Aggregate { .. }
             | Op::Partial { .. }
             | Op::Merge { .. }
+            | Op::Top(_)
             | Op::Limit { .. }
             | Op::Values { .. }
             | Op::Recursive { .. }
@@ -111,8 +111,23 @@ impl Pusher<'_> {
         self.narrow_outer_join(&mut node, &above)?;
         let (left, right) = (node.inputs[0].columns(), node.inputs[1].columns());
         let Op::Join(Join { kind, on, .. }) = &mut node.op else { return Ok(node) };
+        if *kind == JoinKind::Left
+            && let Some(test) = above.iter().position(|it| means_no_match(it, on, &left))
+        {
+            *kind = JoinKind::Anti;
+            above.remove(test);
+            // The right columns are still read above, as NULLs, so the join needs others.
+            let renames: Renames = right.iter().map(|column| (*column, self.columns.add_like(*column))).collect();
+            node.op.rename(&renames, self.columns)?;
+            node.inputs[1] = node.inputs[1].renamed(&renames, self.columns)?;
+            let nulls = right.iter().map(|column| Ok((*column, self.columns.null(*column)?))).collect::<Result<_>>()?;
+            return self.push(node.compute(nulls), above);
+        }
         if *kind == JoinKind::Inner {
             on.append(&mut above);
+        }
+        if matches!(kind, JoinKind::Inner | JoinKind::Semi) {
+            node.inputs.iter_mut().try_for_each(|input| self.narrow_outer_joins_in(input, on))?;
         }
         let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
         if *kind != JoinKind::Full {
@@ -144,12 +159,30 @@ impl Pusher<'_> {
         Ok(if is_empty { Node::empty(node.columns()) } else { node.filter(above) })
     }
 
+    /// Narrows the outer joins whose rows reach a join with the conditions `on`.
+    #[recursive]
+    fn narrow_outer_joins_in(&self, node: &mut Node, on: &[Expr]) -> Result<()> {
+        if !matches!(node.op, Op::Join(_) | Op::Compute(_) | Op::Filter(_) | Op::Hint(_)) || node.op.is_volatile() {
+            return Ok(());
+        }
+        self.narrow_outer_join(node, on)?;
+        let open_inputs = match &node.op {
+            Op::Join(Join { kind: JoinKind::Inner, .. }) => 2,
+            Op::Join(Join { kind: JoinKind::Full, .. }) => 0,
+            _ => 1,
+        };
+        node.inputs.iter_mut().take(open_inputs).try_for_each(|input| self.narrow_outer_joins_in(input, on))
+    }
+
     fn narrow_outer_join(&self, node: &mut Node, above: &[Expr]) -> Result<()> {
         let Op::Join(Join { kind: kind @ (JoinKind::Left | JoinKind::Full), .. }) = &mut node.op else { return Ok(()) };
         let rejects = |input: &Node| -> Result<bool> {
             let padded = input.columns();
             above.iter().map(|it| scalar::rejects_nulls(it, &padded, self.columns)).fold_ok(false, |a, b| a || b)
         };
+        if above.is_empty() {
+            return Ok(());
+        }
         let needs_left = *kind == JoinKind::Left || rejects(&node.inputs[0])?;
         match (needs_left, rejects(&node.inputs[1])?) {
             (true, true) => *kind = JoinKind::Inner,
@@ -164,22 +197,38 @@ impl Pusher<'_> {
     }
 }
 
+/// Whether `condition` is `IS NULL` of a right column that a match would have made equal to something.
+fn means_no_match(condition: &Expr, on: &[Expr], left: &ColSet) -> bool {
+    let Expr::IsNull(tested) = condition else { return false };
+    let mut keys = on.iter().filter_map(|condition| Equality::between(condition, left));
+    Col::of(tested).is_some() && keys.any(|key| !key.null_safe && key.right == &**tested)
+}
+
+/// Takes the conditions that read only `keys`, and adds what the others imply about those.
+fn on_keys(conditions: &mut Vec<Expr>, keys: &ColSet) -> Vec<Expr> {
+    let mut below = take_within(conditions, keys);
+    add_new(&mut below, conditions.iter().filter_map(|it| scalar::implied_by_disjunction(it, keys)).collect());
+    below
+}
+
 fn take_within(conditions: &mut Vec<Expr>, columns: &ColSet) -> Vec<Expr> {
     conditions.extract_if(.., |condition| scalar::reads_only(condition, columns)).collect()
 }
 
 fn add_new(conditions: &mut Vec<Expr>, derived: Vec<Expr>) {
-    for condition in derived.into_iter().flat_map(scalar::conjuncts) {
-        if !conditions.contains(&condition) {
-            conditions.push(condition);
-        }
+    if derived.is_empty() {
+        return;
     }
+    let derived = derived.into_iter().flat_map(scalar::conjuncts).collect_vec();
+    let mut known: HashSet<_> = conditions.iter().collect();
+    let new = derived.iter().filter(|condition| known.insert(condition)).cloned().collect_vec();
+    conditions.extend(new);
 }
 
 /// `a = b` in `on` and `a < 5` among the `conditions` of one side give `b < 5` for the other.
 fn carried_over(conditions: &[Expr], on: &[Expr], side: &ColSet, columns: &Columns) -> Result<Vec<Expr>> {
     let equalities = on.iter().filter_map(|condition| Equality::between(condition, side));
-    let pairs = equalities.filter_map(|equality| Col::of(equality.left).zip(Col::of(equality.right)));
+    let pairs = equalities.filter_map(|equality| equality.columns());
     let renames: Renames = pairs.filter(|(column, _)| columns.has_exact_equality(*column)).collect();
     let keys = renames.keys().copied().collect();
     let carries =

@@ -16,11 +16,10 @@ use crate::tree::{Col, Columns, Node, Op, Plan, Renames};
 const MAX_NODES: usize = 100;
 
 pub fn apply(plan: &mut Plan) -> Result<()> {
-    if plan.root.descendants().filter(|node| matches!(node.op, Op::Aggregate { .. })).nth(1).is_none() {
-        return Ok(());
-    }
-    let repeated = plan.root.descendants().filter_map(shape).duplicates().map(|shape| (shape, Vec::new())).collect();
-    Sharer { repeated, shared: &mut plan.shared, columns: &mut plan.columns }.visit(&mut plan.root)
+    plan.rewrite_sharing(|mut tree, columns, shared| {
+        let repeated = tree.descendants().filter_map(shape).duplicates().map(|shape| (shape, Vec::new())).collect();
+        Sharer { repeated, shared, columns }.visit(&mut tree).map(|()| tree)
+    })
 }
 
 struct Sharer<'a> {
@@ -33,6 +32,9 @@ struct Sharer<'a> {
 impl Sharer<'_> {
     #[recursive]
     fn visit(&mut self, node: &mut Node) -> Result<()> {
+        if self.repeated.is_empty() {
+            return Ok(());
+        }
         let Some(candidates) = shape(node).and_then(|shape| self.repeated.get_mut(&shape)) else {
             return node.inputs.iter_mut().try_for_each(|input| self.visit(input));
         };
@@ -52,8 +54,8 @@ impl Sharer<'_> {
     }
 }
 
-fn reuse(id: usize, node: &Node, renames: &Renames) -> Node {
-    Node::leaf(Op::Reuse { id, columns: node.columns().into_iter().map(|here| (renames[&here], here)).collect() })
+pub fn reuse(id: usize, node: &Node, renames: &Renames) -> Node {
+    Node::reuse(id, node.columns().into_iter().map(|here| (renames[&here], here)))
 }
 
 /// A hash that is equal for aggregates that can be merged, whatever their columns' numbers.
@@ -77,9 +79,8 @@ fn shape(node: &Node) -> Option<u64> {
 
 /// If the two have the same input and keys, adds the calls of `node` to `definition`, and gives its columns there.
 fn merge_into(definition: &mut Node, node: &Node, columns: &mut Columns) -> Result<Option<Renames>> {
-    let defined = |node: &Node| node.inputs[0].descendants().flat_map(|it| it.op.defined()).copied().collect_vec();
-    let mut renames: Renames = defined(node).into_iter().zip(defined(definition)).collect();
-    let renamed = node.clone().rewrite_up(&mut |mut it| it.op.rename(&renames, columns).map(|()| it))?;
+    let mut renames = counterparts(&node.inputs[0], &definition.inputs[0]);
+    let renamed = node.renamed(&renames, columns)?;
     let (Op::Aggregate { keys, calls }, Op::Aggregate { keys: new_keys, calls: new_calls }) =
         (&mut definition.op, renamed.op)
     else {
@@ -94,7 +95,14 @@ fn merge_into(definition: &mut Node, node: &Node, columns: &mut Columns) -> Resu
     Ok(Some(renames))
 }
 
-fn column_of(call: Expr, like: Col, calls: &mut Vec<(Col, Expr)>, columns: &mut Columns) -> Col {
+/// For each column that `node` defines, the one in the same place in `other`.
+pub fn counterparts(node: &Node, other: &Node) -> Renames {
+    let defined = |node: &Node| node.descendants().flat_map(|it| it.op.defined()).copied().collect_vec();
+    defined(node).into_iter().zip(defined(other)).collect()
+}
+
+/// The column of `call` among `calls`, to which it is added if it is new.
+pub fn column_of(call: Expr, like: Col, calls: &mut Vec<(Col, Expr)>, columns: &mut Columns) -> Col {
     if let Some((column, _)) = calls.iter().find(|(_, known)| *known == call) {
         return *column;
     }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use recursive::recursive;
 
 use super::{boolean, can_fail, is_never_true, literal, reads, reads_any, reads_only, substitute};
-use crate::tree::{ColSet, Columns};
+use crate::tree::{Col, ColSet, Columns};
 
 /// The operands of a chain of `op`, in order.
 pub fn operands(expr: Expr, op: Operator) -> Vec<Expr> {
@@ -127,6 +127,11 @@ impl<'a> Equality<'a> {
         let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else { return None };
         let null_safe = *op == Operator::IsNotDistinctFrom;
         ((null_safe || *op == Operator::Eq) && !condition.is_volatile()).then_some(Self { left, right, null_safe })
+    }
+
+    /// Both sides, if they are plain columns.
+    pub fn columns(&self) -> Option<(Col, Col)> {
+        Col::of(self.left).zip(Col::of(self.right))
     }
 
     /// The equality of a NOT IN on one column, if that is all of `on`. A NULL on either side of it matches every row.

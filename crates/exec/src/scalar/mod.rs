@@ -1,11 +1,13 @@
 //! Scalar expressions: reading them, simplifying them, and making them runnable.
 
+mod calls;
 mod compile;
 mod conditions;
 mod lazy;
 mod normalize;
 mod simplify;
 
+pub use calls::{can_overflow, merging_call, plain_call};
 pub use compile::{Compiler, evaluate};
 pub use conditions::{Equality, conjuncts, disjunction, implied_by_disjunction, operands, rejects_nulls};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};

@@ -36,8 +36,7 @@ pub struct Columns(Vec<FieldRef>);
 
 impl Columns {
     pub fn add(&mut self, name: &str, data_type: DataType) -> Col {
-        let label = name.rsplit_once('#').map_or(name, |(label, _)| label);
-        self.0.push(Arc::new(Field::new(format!("{label}#{}", self.0.len()), data_type, true)));
+        self.0.push(Arc::new(Field::new(format!("{}#{}", label(name), self.0.len()), data_type, true)));
         Col(self.0.len() - 1)
     }
 
@@ -50,6 +49,20 @@ impl Columns {
     pub fn add_like(&mut self, other: Col) -> Col {
         let field = Arc::clone(self.field(other));
         self.add(field.name(), field.data_type().clone())
+    }
+
+    /// For a reader: the `shown` columns without their numbers, and a count where a label is repeated.
+    pub(super) fn for_display(&self, shown: impl Iterator<Item = Col>) -> Self {
+        let (mut fields, mut seen) = (self.0.clone(), HashMap::new());
+        for column in shown {
+            let label = label(self.name(column));
+            let name = match *seen.entry(label).and_modify(|count| *count += 1).or_insert(1) {
+                1 => label.to_owned(),
+                count => format!("{label}#{count}"),
+            };
+            fields[column.0] = Arc::new(self.field(column).as_ref().clone().with_name(name));
+        }
+        Self(fields)
     }
 
     pub fn field(&self, column: Col) -> &FieldRef {
@@ -81,6 +94,10 @@ impl Columns {
     pub fn schema(&self, columns: impl IntoIterator<Item = Col>) -> SchemaRef {
         Arc::new(Schema::new(columns.into_iter().map(|column| Arc::clone(self.field(column))).collect::<Vec<_>>()))
     }
+}
+
+fn label(name: &str) -> &str {
+    name.rsplit_once('#').map_or(name, |(label, _)| label)
 }
 
 impl ExprSchema for Columns {

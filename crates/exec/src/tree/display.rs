@@ -5,29 +5,32 @@ use std::fmt;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
-use super::{Col, Columns, JoinKind, Node, Op, Plan};
+use super::{Col, Columns, JoinKind, Node, Op, Plan, Renames, Side};
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "Output: {}", self.outputs.iter().map(|(column, _)| self.columns.name(*column)).join(", "))?;
-        write_tree(f, &self.root, &self.columns)?;
+        let shown = self.trees().flat_map(Node::descendants).flat_map(|node| node.op.defined()).copied();
+        let all: Renames = shown.map(|column| (column, column)).collect();
+        let columns = self.columns.for_display(all.keys().copied().sorted());
+        let write_tree = |f: &mut fmt::Formatter<'_>, root: &Node, depth: usize| -> fmt::Result {
+            let mut pending = vec![(root, depth)];
+            while let Some((node, depth)) = pending.pop() {
+                let mut op = node.op.clone();
+                op.rename(&all, &columns).map_err(|_| fmt::Error)?;
+                writeln!(f, "{}{}", "  ".repeat(depth), describe(&op, &columns).trim_end_matches([':', ' ']))?;
+                pending.extend(node.inputs.iter().rev().map(|input| (input, depth + 1)));
+            }
+            Ok(())
+        };
+        write_tree(f, &self.root, 0)?;
         for (id, tree) in self.shared.iter().enumerate() {
             if let Some(tree) = tree {
                 writeln!(f, "Shared {id}:")?;
-                write_tree(f, tree, &self.columns)?;
+                write_tree(f, tree, 1)?;
             }
         }
         Ok(())
     }
-}
-
-fn write_tree(f: &mut fmt::Formatter<'_>, root: &Node, columns: &Columns) -> fmt::Result {
-    let mut pending = vec![(root, 1)];
-    while let Some((node, depth)) = pending.pop() {
-        writeln!(f, "{}{}", "  ".repeat(depth), describe(&node.op, columns))?;
-        pending.extend(node.inputs.iter().rev().map(|input| (input, depth + 1)));
-    }
-    Ok(())
 }
 
 fn describe(op: &Op, columns: &Columns) -> String {
@@ -44,14 +47,20 @@ fn describe(op: &Op, columns: &Columns) -> String {
         Op::Reuse { id, .. } => format!("Reuse {id}: {added}"),
         Op::Compute(computed) => format!("Compute: {}", values(computed)),
         Op::Filter(conditions) => format!("Filter: {}", all(conditions)),
-        Op::Join(join) => match &join.kind {
-            JoinKind::Mark(_) => format!("Mark join, {added}: {}", all(&join.on)),
-            kind => format!("{kind:?} join: {}", all(&join.on)),
-        },
+        Op::Join(join) => {
+            let held = if join.build == Side::Left { "first" } else { "second" };
+            match &join.kind {
+                JoinKind::Mark(_) => format!("Mark join for {added}, holds the {held}: {}", all(&join.on)),
+                kind => format!("{kind:?} join, holds the {held}: {}", all(&join.on)),
+            }
+        }
         Op::Aggregate { keys, calls } => format!("Aggregate by [{}]: {}", names(keys), values(calls)),
         Op::Partial { keys, calls, .. } => format!("Partial aggregate by [{}]: {}", names(keys), values(calls)),
         Op::Merge { keys, .. } => format!("Merge by [{}]: {added}", names(keys)),
         Op::Window(calls) => format!("Window: {}", values(calls)),
+        Op::Top(top) => {
+            format!("Top {} by [{}]: {}", top.rank, top.partition_by.iter().join(", "), top.order_by.iter().join(", "))
+        }
         Op::Sort(keys) => format!("Sort: {}", keys.iter().join(", ")),
         Op::Limit { skip, fetch: Some(fetch) } => format!("Limit {fetch}, offset {skip}"),
         Op::Limit { skip, fetch: None } => format!("Offset {skip}"),

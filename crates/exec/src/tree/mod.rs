@@ -66,6 +66,8 @@ pub enum Op {
     },
     /// The calls share one PARTITION BY and one ORDER BY.
     Window(Vec<(Col, Expr)>),
+    /// Drops some of the rows that cannot be among the first of their group.
+    Top(Top),
     Sort(Vec<Sort>),
     Limit {
         skip: usize,
@@ -120,6 +122,18 @@ pub struct Join {
     pub build: Side,
     /// About how many rows each input has, or zero before that is estimated.
     pub rows: [f64; 2],
+    /// Likewise, about how many rows it gives.
+    pub output: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Top {
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<Sort>,
+    /// The last rank that is wanted.
+    pub rank: usize,
+    /// Whether rows that tie count once, as for `dense_rank`.
+    pub is_dense: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -203,6 +217,28 @@ impl Plan {
     /// The shared subplans, then the root.
     pub(crate) fn trees(&self) -> impl Iterator<Item = &Node> {
         self.shared.iter().flatten().chain([&self.root])
+    }
+
+    /// Like [`Plan::rewrite`], for a rule that may add shared subplans. They come before the tree that reads them.
+    pub(crate) fn rewrite_sharing(
+        &mut self,
+        mut rule: impl FnMut(Node, &mut Columns, &mut Vec<Option<Node>>) -> Result<Node>,
+    ) -> Result<()> {
+        let (definitions, mut ids) = (std::mem::take(&mut self.shared), Vec::new());
+        for tree in definitions.into_iter().chain([Some(self.root.take())]) {
+            let mut renumber = |mut node: Node| {
+                if let Op::Reuse { id, .. } = &mut node.op {
+                    *id = ids[*id];
+                }
+                Ok(node)
+            };
+            let rewrite = |tree: Node| rule(tree.rewrite_up(&mut renumber)?, &mut self.columns, &mut self.shared);
+            let tree = tree.map(rewrite).transpose()?;
+            ids.push(self.shared.len());
+            self.shared.push(tree);
+        }
+        self.root = self.shared.pop().flatten().unwrap_or_else(Node::unit);
+        Ok(())
     }
 
     /// Replaces each tree with what `rule` makes of it.

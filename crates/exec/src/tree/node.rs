@@ -2,6 +2,7 @@
 
 use datafusion::common::Result;
 use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr::Sort;
 use firesteel_plan::Distribution;
 use recursive::recursive;
 
@@ -26,6 +27,9 @@ macro_rules! exprs {
             Op::Filter(conditions) => conditions.$iter().collect(),
             Op::Join(join) => join.on.$iter().collect(),
             Op::Sort(keys) => keys.$iter().map(|key| & $($mutable)? key.expr).collect(),
+            Op::Top(top) => {
+                top.partition_by.$iter().chain(top.order_by.$iter().map(|key| & $($mutable)? key.expr)).collect()
+            }
             Op::Generate { elements, .. } => vec![elements],
             Op::Exchange(exchange) => {
                 let mut keys: Vec<_> = exchange.sort_by.$iter().map(|key| & $($mutable)? key.expr).collect();
@@ -65,7 +69,13 @@ macro_rules! defined {
             | Op::Recursive { columns, .. }
             | Op::Level { columns, .. } => columns.$iter().collect(),
             Op::Join(Join { kind: JoinKind::Mark(column), .. }) => vec![column],
-            Op::Filter(_) | Op::Join(_) | Op::Sort(_) | Op::Limit { .. } | Op::Exchange(_) | Op::Hint(_) => Vec::new(),
+            Op::Filter(_)
+            | Op::Join(_)
+            | Op::Top(_)
+            | Op::Sort(_)
+            | Op::Limit { .. }
+            | Op::Exchange(_)
+            | Op::Hint(_) => Vec::new(),
         }
     };
 }
@@ -103,6 +113,31 @@ impl Op {
         self.exprs().into_iter().any(Expr::is_volatile)
     }
 
+    pub fn can_fail(&self) -> bool {
+        self.exprs().into_iter().any(scalar::can_fail)
+    }
+
+    /// The PARTITION BY and ORDER BY of a window.
+    fn layout(&self) -> Option<(&[Expr], &[Sort])> {
+        let Self::Window(calls) = self else { return None };
+        let Expr::WindowFunction(call) = &calls.first()?.1 else { return None };
+        Some((&call.params.partition_by, &call.params.order_by))
+    }
+
+    /// Whether both are windows, and this one leaves its rows in an order that serves `other`.
+    pub fn sorts_for(&self, other: &Self) -> bool {
+        let Some(((keys, order), (wanted_keys, wanted_order))) = self.layout().zip(other.layout()) else {
+            return false;
+        };
+        let further = wanted_keys.iter().filter(|key| !keys.contains(key)).count();
+        let Some((leading, rest)) = order.split_at_checked(further) else { return false };
+        let mut given = keys.iter().chain(leading.iter().map(|key| &key.expr));
+        wanted_keys.iter().all(|key| given.clone().any(|it| it == key))
+            && given.all(|key| wanted_keys.contains(key))
+            && rest.starts_with(wanted_order)
+            && !self.is_volatile()
+    }
+
     /// Renames both what it reads and what it adds.
     pub fn rename(&mut self, renames: &Renames, columns: &Columns) -> Result<()> {
         for expr in self.exprs_mut() {
@@ -136,6 +171,11 @@ impl Node {
         Self::leaf(Op::Values { columns: columns.into_iter().collect(), rows: Vec::new() })
     }
 
+    /// Reads shared subplan `id`. Each pair is a column's number there, and its number here.
+    pub fn reuse(id: usize, columns: impl IntoIterator<Item = (Col, Col)>) -> Self {
+        Self::leaf(Op::Reuse { id, columns: columns.into_iter().collect() })
+    }
+
     /// Puts `op` on top.
     pub fn under(self, op: Op) -> Self {
         Self { op, inputs: vec![self] }
@@ -150,7 +190,10 @@ impl Node {
     }
 
     pub fn join(self, kind: JoinKind, right: Self, on: Vec<Expr>) -> Self {
-        Self { op: Op::Join(Join { kind, on, build: Side::Right, rows: [0.0; 2] }), inputs: vec![self, right] }
+        Self {
+            op: Op::Join(Join { kind, on, build: Side::Right, rows: [0.0; 2], output: 0.0 }),
+            inputs: vec![self, right],
+        }
     }
 
     /// Moves the node out, leaving a placeholder.
@@ -206,6 +249,16 @@ impl Node {
         found
     }
 
+    /// Whether the last sort of its rows serves `window`.
+    pub fn is_sorted_for(&self, window: &Op) -> bool {
+        let keeps_order = |node: &&Self| matches!(node.op, Op::Compute(_) | Op::Filter(_) | Op::Top(_) | Op::Window(_));
+        let below = std::iter::successors(Some(self), |node| node.inputs.first()).take_while(keeps_order);
+        let windows = below.map(|node| &node.op).filter(|op| matches!(op, Op::Window(_))).collect::<Vec<_>>();
+        let sorter =
+            windows.into_iter().rev().reduce(|sorter, next| if sorter.sorts_for(next) { sorter } else { next });
+        sorter.is_some_and(|sorter| sorter.sorts_for(window))
+    }
+
     /// The columns that it reads from enclosing queries.
     pub fn outer_columns(&self) -> ColSet {
         let mut found = ColSet::new();
@@ -224,6 +277,10 @@ impl Node {
         for column in self.descendants().flat_map(|node| node.op.defined()) {
             renames.entry(*column).or_insert_with(|| columns.add_like(*column));
         }
+        self.renamed(renames, columns)
+    }
+
+    pub fn renamed(&self, renames: &Renames, columns: &Columns) -> Result<Self> {
         self.clone().rewrite_up(&mut |mut node| node.op.rename(renames, columns).map(|()| node))
     }
 }

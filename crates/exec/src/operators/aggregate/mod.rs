@@ -1,6 +1,7 @@
 //! GROUP BY. Each thread reduces its own rows to partial results. If they are many, they are divided into buckets by
 //! the hash of their keys, in a store that can spill, and each bucket is merged by itself.
 
+mod keys;
 mod partial;
 mod table;
 mod total;

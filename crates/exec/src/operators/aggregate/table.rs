@@ -12,6 +12,7 @@ use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use itertools::Itertools;
 
+use super::keys::PackedKeys;
 use crate::operators::{batch_of, evaluate_all};
 
 /// What to group by, and what to compute.
@@ -101,7 +102,10 @@ pub struct Table {
 impl Table {
     pub fn new(grouping: &Grouping) -> Result<Self> {
         let keys = grouping.states.project(&(0..grouping.keys.len()).collect_vec())?;
-        let keys = new_group_values(keys.into(), &GroupOrdering::None)?;
+        let keys: Box<dyn GroupValues> = match PackedKeys::new(&keys) {
+            Some(packed) => Box::new(packed),
+            None => new_group_values(keys.into(), &GroupOrdering::None)?,
+        };
         Ok(Self { keys, accumulators: grouping.accumulators()?, groups: Vec::new() })
     }
 

@@ -1,8 +1,9 @@
 //! Turns the keys of each row into one number, which is equal where the keys are.
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::{cast, max, min};
-use arrow::datatypes::{DataType, Date32Type, Int32Type};
+use arrow::datatypes::{DataType, Date32Type, Int32Type, Int64Type};
 use datafusion::common::Result;
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 
@@ -58,6 +59,19 @@ impl Coder {
 }
 
 impl Digit {
+    /// For the only key: each row's entry in a table that is indexed by code, or zero. `None` for an uncommon type.
+    pub fn look_up(&self, key: &ArrayRef, entries: &[u32]) -> Option<Vec<u32>> {
+        let entry = |value: i64| entries[value.wrapping_sub(self.min).cast_unsigned().min(self.span + 1) as usize];
+        let mut found: Vec<_> = match narrow_integers(key) {
+            Some(values) => values.iter().map(|value| entry((*value).into())).collect(),
+            None => key.as_primitive_opt::<Int64Type>()?.values().iter().map(|value| entry(*value)).collect(),
+        };
+        if let Some(valid) = key.nulls().filter(|valid| valid.null_count() > 0) {
+            (!valid.inner()).set_indices().for_each(|row| found[row] = 0);
+        }
+        Some(found)
+    }
+
     /// Adding saturates, so a row that one key rules out stays [`NO_MATCH`].
     fn add(&self, values: &Int64Array, null_safe: bool, codes: &mut [u64]) {
         let nulls = values.nulls().filter(|valid| valid.null_count() > 0).map(|valid| !valid.inner());
@@ -82,6 +96,24 @@ pub fn integers(array: &ArrayRef) -> Result<Option<Int64Array>> {
         }
         _ => None,
     })
+}
+
+/// The values of a column of INT or DATE.
+pub fn narrow_integers(array: &ArrayRef) -> Option<&[i32]> {
+    match array.data_type() {
+        DataType::Int32 => Some(array.as_primitive::<Int32Type>().values()),
+        DataType::Date32 => Some(array.as_primitive::<Date32Type>().values()),
+        _ => None,
+    }
+}
+
+/// A bit for each value. Whole chunks need no bounds checks.
+#[inline]
+pub fn bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuffer {
+    let byte = |values: &[T]| values.iter().rev().fold(0, |byte, value| byte << 1 | u8::from(test(*value)));
+    let (chunks, rest) = values.as_chunks::<8>();
+    let bytes: Vec<_> = chunks.iter().map(|chunk| byte(chunk)).chain([byte(rest)]).collect();
+    BooleanBuffer::new(bytes.into(), 0, values.len())
 }
 
 /// Spreads a code over the high bits of a word: Fibonacci hashing.

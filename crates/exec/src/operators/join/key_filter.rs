@@ -14,7 +14,7 @@ use datafusion::logical_expr::{ColumnarValue, Operator};
 use datafusion::physical_expr::expressions::{BinaryExpr, DynamicFilterPhysicalExpr, lit};
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef, conjunction};
 
-use super::codes::{integers, spread};
+use super::codes::{bits, integers, narrow_integers, spread};
 
 /// An exact set may take this many bits however few its keys are.
 const FREE_BITS: u64 = 1 << 23;
@@ -83,7 +83,7 @@ impl KeySet {
         if max.abs_diff(min) > FREE_BITS.max(64 * keys.len() as u64) {
             return Ok((Self::bloom(keys)?, bounds));
         }
-        let mut words = vec![0; (max.abs_diff(min) / 64 + 1) as usize];
+        let mut words = vec![0; (max.abs_diff(min) / 64 + 2) as usize];
         values
             .iter()
             .flatten()
@@ -104,20 +104,21 @@ impl KeySet {
     fn contains(&self, keys: &ArrayRef) -> Result<BooleanBuffer> {
         Ok(match self {
             Self::Exact { min, words } => {
-                let values = integers(keys)?.unwrap_or_else(|| Int64Array::new_null(keys.len()));
-                let values = &values.values()[..];
-                BooleanBuffer::collect_bool(values.len(), |row| {
-                    let bit = values[row].wrapping_sub(*min).cast_unsigned();
-                    words.get((bit / 64) as usize).copied().unwrap_or(0) >> (bit % 64) & 1 == 1
-                })
+                // The last word is empty, and stands for every value out of range.
+                let last = words.len() as u64 - 1;
+                let has = |value: i64| {
+                    let bit = value.wrapping_sub(*min).cast_unsigned();
+                    words[(bit / 64).min(last) as usize] >> (bit % 64) & 1 == 1
+                };
+                match narrow_integers(keys) {
+                    Some(values) => bits(values, |value| has(value.into())),
+                    None => bits(integers(keys)?.unwrap_or_else(|| Int64Array::new_null(keys.len())).values(), has),
+                }
             }
-            Self::Bloom { words } => {
-                let hashes = hashes(keys)?;
-                BooleanBuffer::collect_bool(hashes.len(), |row| {
-                    let (word, bits) = bloom_place(hashes[row], words.len());
-                    words[word] & bits == bits
-                })
-            }
+            Self::Bloom { words } => bits(&hashes(keys)?, |hash| {
+                let (word, bits) = bloom_place(hash, words.len());
+                words[word] & bits == bits
+            }),
         })
     }
 }

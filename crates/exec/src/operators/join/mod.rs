@@ -5,6 +5,7 @@
 
 mod build;
 mod codes;
+mod equality;
 mod key_filter;
 mod probe;
 mod table;

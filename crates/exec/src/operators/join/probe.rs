@@ -11,6 +11,7 @@ use firesteel_common::error;
 use firesteel_functions::external;
 
 use super::build::Facts;
+use super::codes::bits;
 use super::table::{END, Link, Lookup, Table};
 use super::{HashJoin, PairExpr, Source};
 use crate::operators::{BATCH_ROWS, batch_of, evaluate_all};
@@ -55,13 +56,14 @@ impl<'a> Probe<'a> {
         schema: &'a SchemaRef,
     ) -> Result<Self> {
         let keys = evaluate_all(&join.probe_keys, &batch)?;
-        let lookup = table.lookup(&keys, &join.null_safe, batch.num_rows())?;
-        let candidates = lookup.first_matches();
-        let found = vec![END; batch.num_rows()];
+        let (candidates, lookup) = table.lookup(&keys, &join.null_safe, batch.num_rows())?;
+        let found = Vec::new();
         let mut probe =
             Self { join, table, facts, schema, batch, keys, lookup, candidates, position: 0, found, is_done: false };
         if probe.first_candidate_decides() {
             probe.found = std::mem::take(&mut probe.candidates);
+        } else {
+            probe.found = vec![END; probe.candidates.len()];
         }
         Ok(probe)
     }
@@ -112,6 +114,10 @@ impl<'a> Probe<'a> {
         let marks_whole_keys = self.only_tests_for_match() && self.join.builds_left && self.join.residual.is_none();
         while self.position < self.candidates.len() && pairs.probe.len() < BATCH_ROWS {
             let (row, mut link) = (self.position, self.candidates[self.position]);
+            if link == END {
+                self.position += 1;
+                continue;
+            }
             if one_match_is_enough && self.found[row] != END {
                 link = END;
             }
@@ -169,8 +175,12 @@ impl<'a> Probe<'a> {
         let mut mark = None;
         let (build, kept) = match &self.join.kind {
             JoinKind::Inner => {
-                let build = matched.set_indices().map(|row| self.found[row] - 1);
-                (Rows::At(table, UInt32Array::from(build.collect::<Vec<_>>())), Some(matched))
+                let build: Vec<_> = match matched.count_set_bits() {
+                    _ if !self.join.outputs.iter().any(|source| matches!(source, Source::Build(_))) => Vec::new(),
+                    count if count == rows => self.found.iter().map(|link| link - 1).collect(),
+                    _ => matched.set_indices().map(|row| self.found[row] - 1).collect(),
+                };
+                (Rows::At(table, build.into()), Some(matched))
             }
             JoinKind::Left | JoinKind::Single if by_probe_row && matched.count_set_bits() > 0 => {
                 let build = self.found.iter().map(|link| link.saturating_sub(1)).collect();
@@ -192,7 +202,7 @@ impl<'a> Probe<'a> {
     }
 
     fn matched(&self) -> BooleanBuffer {
-        let matched = BooleanBuffer::collect_bool(self.found.len(), |row| self.found[row] != END);
+        let matched = bits(&self.found, |link| link != END);
         if !self.join.null_matches_all || !self.facts.has_rows {
             return matched;
         }

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use arrow::array::{ArrayRef, DynComparator, RecordBatch, make_comparator};
-use arrow::compute::SortOptions;
+use arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
 use firesteel_common::error;
@@ -11,6 +10,7 @@ use firesteel_functions::external;
 
 use super::HashJoin;
 use super::codes::{Coder, NO_MATCH, spread};
+use super::equality::KeyEquality;
 use crate::operators::evaluate_all;
 
 /// What the table needs for each row, beyond the row itself.
@@ -43,7 +43,7 @@ pub struct Table {
 pub struct Lookup<'a> {
     table: &'a Table,
     codes: Vec<u64>,
-    comparators: Vec<DynComparator>,
+    comparators: Vec<KeyEquality>,
 }
 
 impl Table {
@@ -105,11 +105,19 @@ impl Table {
         link
     }
 
-    pub fn lookup(&self, keys: &[ArrayRef], null_safe: &[bool], rows: usize) -> Result<Lookup<'_>> {
+    /// The first match of each probe row, and the means to find the others.
+    pub fn lookup(&self, keys: &[ArrayRef], null_safe: &[bool], rows: usize) -> Result<(Vec<Link>, Lookup<'_>)> {
+        if let (Coder::Packed { digits, .. }, [key], [false], true) =
+            (&self.coder, keys, null_safe, self.codes.is_empty())
+            && let Some(links) = digits[0].look_up(key, &self.heads)
+        {
+            return Ok((links, Lookup { table: self, codes: Vec::new(), comparators: Vec::new() }));
+        }
         let compared = if matches!(self.coder, Coder::Hashed) { keys } else { &[] };
-        let comparators = compared.iter().zip(&self.keys).map(|(a, b)| make_comparator(a, b, SortOptions::default()));
-        let comparators = comparators.collect::<Result<_, _>>()?;
-        Ok(Lookup { table: self, codes: self.coder.codes(keys, null_safe, rows)?, comparators })
+        let comparators = compared.iter().zip(&self.keys).map(|(a, b)| KeyEquality::new(a, b));
+        let comparators = comparators.collect::<Result<_>>()?;
+        let lookup = Lookup { table: self, codes: self.coder.codes(keys, null_safe, rows)?, comparators };
+        Ok((lookup.first_matches(), lookup))
     }
 
     pub fn mark(&self, row: u32) {
@@ -130,8 +138,7 @@ impl Table {
 }
 
 impl Lookup<'_> {
-    /// The first match of each probe row.
-    pub fn first_matches(&self) -> Vec<Link> {
+    fn first_matches(&self) -> Vec<Link> {
         let table = self.table;
         // The loads of one loop do not wait for each other, so their cache misses overlap.
         let heads = self.codes.iter().map(|code| table.heads.get(table.slot(*code)).filter(|_| *code != NO_MATCH));
@@ -143,14 +150,17 @@ impl Lookup<'_> {
     }
 
     /// The match of probe row `row` that follows `link`.
+    #[inline]
     pub fn match_after(&self, link: Link, row: usize) -> Link {
-        self.match_from(self.table.next[link as usize], row)
+        let next = self.table.next[link as usize];
+        if self.table.codes.is_empty() { next } else { self.match_from(next, row) }
     }
 
+    #[inline]
     fn match_from(&self, mut link: Link, row: usize) -> Link {
         loop {
             link = self.table.with_code(link, self.codes[row]);
-            if link == END || self.comparators.iter().all(|compare| compare(row, link as usize - 1).is_eq()) {
+            if link == END || self.comparators.iter().all(|keys| keys.holds(row, link as usize - 1)) {
                 return link;
             }
             link = self.table.next[link as usize];
