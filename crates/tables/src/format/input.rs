@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use firesteel_common::{Error, Result, error};
 use object_store::ObjectMeta;
+use rustix::buffer::spare_capacity;
 
 use crate::cache::Caches;
 use crate::warehouse::Warehouse;
@@ -97,9 +98,16 @@ impl InputFile {
     }
 }
 
+/// Into memory that is not zeroed first.
 fn read(file: &File, offset: u64, length: u64) -> io::Result<Bytes> {
-    let mut bytes = vec![0; length as usize];
-    file.read_exact_at(&mut bytes, offset)?;
+    let mut bytes = Vec::with_capacity(length as usize);
+    while (bytes.len() as u64) < length {
+        let offset = offset + bytes.len() as u64;
+        if rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut bytes), offset))? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    bytes.truncate(length as usize);
     Ok(bytes.into())
 }
 

@@ -8,7 +8,7 @@ use arrow::datatypes::DataType as Arrow;
 use firesteel_common::{Error, Result};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{Encoding, Type as Physical};
+use parquet::basic::{Compression, Encoding, Type as Physical};
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -16,6 +16,7 @@ use parquet::schema::types::ColumnDescPtr;
 
 use super::footer::Footer;
 use super::page::DataPage;
+use super::snappy;
 use crate::format::{InputFile, Values};
 
 pub struct Chunk {
@@ -34,6 +35,8 @@ enum Source {
 
 struct Pages {
     reader: SerializedPageReader<InputFile>,
+    /// If so, `reader` is told that the pages are not compressed.
+    is_snappy: bool,
     column: ColumnDescPtr,
     /// Of the whole chunk, which no page can have more than.
     rows: usize,
@@ -60,8 +63,11 @@ impl Chunk {
         }
         if !as_bytes && has_simple_pages(chunk, footer.stored_type(position)) {
             let rows = metadata.num_rows() as usize;
-            let reader = SerializedPageReader::new(Arc::new(file.clone()), chunk, rows, None)?;
-            let pages = Pages { reader, column: chunk.column_descr_ptr(), rows, dictionary: None };
+            let is_snappy = chunk.compression() == Compression::SNAPPY;
+            let codec = if is_snappy { Compression::UNCOMPRESSED } else { chunk.compression() };
+            let chunk = chunk.clone().into_builder().set_compression(codec).build()?;
+            let reader = SerializedPageReader::new(Arc::new(file.clone()), &chunk, rows, None)?;
+            let pages = Pages { reader, is_snappy, column: chunk.column_descr_ptr(), rows, dictionary: None };
             return Ok(Self { source: Source::Pages(Box::new(pages)), next_row: 0 });
         }
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), footer.arrow.clone())
@@ -137,7 +143,11 @@ impl Pages {
 
     /// `None` if the page is the dictionary.
     fn next(&mut self) -> Result<Option<Values>> {
-        match self.reader.get_next_page()?.ok_or_else(damaged)? {
+        let mut page = self.reader.get_next_page()?.ok_or_else(damaged)?;
+        if self.is_snappy {
+            snappy::decompress_page(&mut page).ok_or_else(damaged)?;
+        }
+        match page {
             Page::DictionaryPage { buf, num_values, .. } => {
                 let page = DataPage { rows: num_values as usize, nulls: None, encoding: Encoding::PLAIN, data: buf };
                 self.dictionary = Some(page.plain(&self.column).ok_or_else(damaged)?);

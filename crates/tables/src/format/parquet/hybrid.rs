@@ -34,7 +34,7 @@ fn for_each_run(mut data: &[u8], width: usize, count: usize, mut visit: impl FnM
     Some(())
 }
 
-fn varint(data: &mut &[u8]) -> Option<usize> {
+pub fn varint(data: &mut &[u8]) -> Option<usize> {
     let mut value = 0;
     for shift in (0..35).step_by(7) {
         let byte = *data.split_off_first()?;

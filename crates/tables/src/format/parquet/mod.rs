@@ -6,6 +6,7 @@ mod footer;
 mod hybrid;
 mod page;
 mod read;
+mod snappy;
 mod stored;
 mod vector;
 mod write;
