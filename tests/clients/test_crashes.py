@@ -1,4 +1,4 @@
-"""Kills a real server, or fills its disk, at every step of every kind of commit, while a second server reads and writes.
+"""Kills a real server, or fills its disk, at each step of each kind of commit, while another reads and writes.
 
 CRASH_SEED picks other rows and timings.
 """

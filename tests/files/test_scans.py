@@ -52,7 +52,11 @@ FILTERS = {
     [
         {"row_group_size": 20_000, "data_page_size": 4096, "dictionary_pagesize_limit": 50_000},
         {"data_page_version": "2.0", "write_statistics": False},
-        {"compression": "zstd", "use_dictionary": False, "column_encoding": {"n": "DELTA_BINARY_PACKED", "text": "DELTA_BYTE_ARRAY"}},
+        {
+            "compression": "zstd",
+            "use_dictionary": False,
+            "column_encoding": {"n": "DELTA_BINARY_PACKED", "text": "DELTA_BYTE_ARRAY"},
+        },
         {"stripe_size": 1 << 19},
     ],
     ids=["small pages", "version 2", "delta", "orc"],

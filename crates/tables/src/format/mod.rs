@@ -78,13 +78,14 @@ pub struct ReadRequest<'a> {
     pub scan: Scan,
 }
 
-/// The scan that a read is part of, as far as that decides whether its columns are worth keeping.
+/// The scan that a read is part of, which decides how blocks are shared and whether columns are worth keeping.
 #[derive(Clone, Copy, Debug)]
 pub struct Scan {
     /// No other scan has it.
     pub number: u64,
     /// Of all the files that it may read.
     pub bytes: u64,
+    pub threads: u64,
     /// Whether it gives whole rows, unfiltered, as an export or a copy does, or stops at a limit.
     pub is_passing: bool,
 }

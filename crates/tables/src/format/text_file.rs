@@ -206,7 +206,7 @@ impl TextInput {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        if let Ok(text) = std::str::from_utf8(bytes) {
+        if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
             self.text.push_str(text);
             return Ok(());
         }

@@ -111,6 +111,7 @@ impl FileTable {
         let scan = Scan {
             number: format::new_number(),
             bytes: pinned.files.iter().filter(|(_, row)| wanted[*row]).map(|(meta, _)| meta.size).sum(),
+            threads: threads.max(1) as u64,
             is_passing: limit.is_some()
                 || (demand.row_filters.is_empty() && demand.columns.len() >= self.table.split_columns().0.len()),
         };

@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 
 use firesteel_catalog::{Catalog, PartitionValues};
@@ -14,7 +15,7 @@ use firesteel_common::{Result, TableName, bail, error};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{CONTROL, During, if_present};
+use super::{CONCURRENT_SYNCS, CONTROL, During, if_present};
 
 /// The version of the journal and of the trash's records.
 const FORMAT_VERSION: u32 = 1;
@@ -122,7 +123,19 @@ fn rename_all<'a>(moves: impl Iterator<Item = (&'a PathBuf, &'a PathBuf)>) -> Re
         fs::rename(from, to).during(&format!("move {} to", from.display()), to)?;
         changed.extend(from.parent().filter(|parent| !parent.iter().any(|name| name == CONTROL)));
     }
-    changed.into_iter().try_for_each(sync)
+    sync_all(&Vec::from_iter(changed))
+}
+
+fn sync_all(folders: &[&Path]) -> Result<()> {
+    let in_turn = |folders: &[&Path]| folders.iter().try_for_each(|folder| sync(folder));
+    if folders.len() <= CONCURRENT_SYNCS {
+        return in_turn(folders);
+    }
+    std::thread::scope(|scope| {
+        let parts = folders.chunks(folders.len().div_ceil(CONCURRENT_SYNCS));
+        let threads: Vec<_> = parts.map(|part| scope.spawn(move || in_turn(part))).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }
 
 fn sync(path: &Path) -> Result<()> {

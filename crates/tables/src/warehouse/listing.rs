@@ -143,18 +143,25 @@ pub(super) fn is_recursive(table: &Table) -> bool {
 /// The files that readers see at `path`, which may itself be one, in order of name.
 pub(super) fn files_in(path: &Path, recursive: bool) -> Result<Vec<(PathBuf, Metadata)>> {
     let mut files = Vec::new();
-    let mut pending = vec![(path.to_owned(), 0)];
-    while let Some((path, depth)) = pending.pop() {
-        match if_present(fs::metadata(&path)).during("read", &path)? {
-            Some(metadata) if metadata.is_file() => files.push((path, metadata)),
-            Some(_) if depth == 0 || recursive => {
-                check_depth(&path, depth)?;
-                pending.extend(visible(&path)?.into_iter().map(|entry| (entry.path(), depth + 1)));
+    let mut folders = vec![(path.to_owned(), 0)];
+    while let Some((folder, depth)) = folders.pop() {
+        check_depth(&folder, depth)?;
+        for entry in visible(&folder)? {
+            let path = entry.path();
+            // An entry answers without a walk along the whole path, but does not follow a link.
+            let metadata = entry.metadata().and_then(|it| if it.is_symlink() { fs::metadata(&path) } else { Ok(it) });
+            match if_present(metadata).during("read", &path)? {
+                Some(metadata) if metadata.is_file() => files.push((path, metadata)),
+                Some(_) if recursive => folders.push((path, depth + 1)),
+                _ => {}
             }
-            _ => {}
         }
     }
-    files.sort_by(|a, b| a.0.cmp(&b.0));
+    if files.is_empty() {
+        let itself = if_present(fs::metadata(path)).during("read", path)?.filter(Metadata::is_file);
+        files.extend(itself.map(|metadata| (path.to_owned(), metadata)));
+    }
+    files.sort_by(|a, b| a.0.as_os_str().cmp(b.0.as_os_str()));
     Ok(files)
 }
 

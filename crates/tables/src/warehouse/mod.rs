@@ -35,6 +35,9 @@ use crate::cache::Caches;
 /// A name that Spark, Hive and Trino skip, and that no table can have.
 const CONTROL: &str = ".firesteel";
 
+/// A disk serves this many syncs in about the time of one.
+pub(crate) const CONCURRENT_SYNCS: usize = 16;
+
 pub struct Warehouse {
     root: PathBuf,
     /// The root, and the folders of `firesteel.files.allowed`, with links resolved.

@@ -41,8 +41,8 @@ impl Warehouse {
         let path = listing::file_path(&listed.location);
         // A commit that is being undone moves files back, so the search runs twice.
         for _ in 0..2 {
-            let places = std::iter::successors(Some(path.clone()), |place| forwarded(&self.root, place));
-            for place in places.take(MAX_FORWARDS) {
+            let mut place = path.clone();
+            for _ in 0..MAX_FORWARDS {
                 let retired = place.ancestors().skip(1).map(|root| retired_path(root, &place));
                 for candidate in std::iter::once(place.clone()).chain(retired) {
                     if let Some(file) = if_present(File::open(candidate)).during("open", &path)?
@@ -51,6 +51,8 @@ impl Warehouse {
                         return Ok(file);
                     }
                 }
+                let Some(next) = forwarded(&self.root, &place) else { break };
+                place = next;
             }
         }
         bail!(

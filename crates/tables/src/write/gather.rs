@@ -16,11 +16,10 @@ use super::series::Series;
 use super::spill::{Segment, Spill};
 use super::{Job, Key, WrittenFile};
 use crate::format::Block;
+use crate::warehouse::CONCURRENT_SYNCS;
 
 /// Readers skip and share blocks, so narrow rows do not make one endless.
 const MAX_BLOCK_ROWS: usize = 1 << 20;
-/// A disk serves this many syncs in about the time of one.
-const CONCURRENT_SYNCS: usize = 16;
 /// This much is kept even when the pool has nothing left, or each piece would go to disk by itself.
 const MIN_WAITING_BYTES: usize = 4 << 20;
 

@@ -15,8 +15,9 @@ use crate::format::calendar::Calendar;
 use crate::format::footers::CachedFooter;
 use crate::format::{InputFile, ReadRequest, Rows, Scan, Selection, Values};
 
-/// Several readers share a row group larger than this, although each then decodes its dictionaries.
-const SHARED_GROUP_BYTES: u64 = 32 << 20;
+/// A row group is cut into parts of about this size, so that each thread gets two, although each part decodes the
+/// dictionaries again.
+const PART_BYTES: Range<u64> = 2 << 20..32 << 20;
 
 /// Wide rows make a window shorter, so that it holds no more than about this.
 const WINDOW_BYTES: u64 = 4 << 20;
@@ -62,7 +63,8 @@ impl RowGroups {
             }))
         });
         let wanted = wanted.try_collect()?;
-        let mut ahead = rows_in(footer.row_groups(), &request.range, file.size());
+        let part_bytes = (request.scan.bytes / (2 * request.scan.threads)).clamp(PART_BYTES.start, PART_BYTES.end);
+        let mut ahead = rows_in(footer.row_groups(), &request.range, file.size(), part_bytes);
         ahead.retain(|(group, rows)| {
             !rows.is_empty() && request.blocks.is_none_or(|keep| keep.get(*group) != Some(&false))
         });
@@ -129,15 +131,20 @@ impl RowGroups {
 /// Each row group, and those of its rows that belong to `range`.
 ///
 /// The groups are laid end to end by their sizes, so the answer does not depend on offsets, which some writers get wrong.
-fn rows_in(groups: &[RowGroupMetaData], range: &Range<u64>, file_size: u64) -> Vec<(usize, Range<usize>)> {
+fn rows_in(
+    groups: &[RowGroupMetaData],
+    range: &Range<u64>,
+    file_size: u64,
+    part_bytes: u64,
+) -> Vec<(usize, Range<usize>)> {
     let mut start = 0_u64;
     let rows_of = |group: &RowGroupMetaData| {
         let (rows, bytes) = (group.num_rows().max(0).cast_unsigned(), group.compressed_size().max(1).cast_unsigned());
-        let rows_before = |offset: u64| match offset.saturating_sub(start).min(bytes) {
-            _ if offset >= file_size => rows,
-            within if bytes > SHARED_GROUP_BYTES => (u128::from(rows) * u128::from(within) / u128::from(bytes)) as u64,
-            within if within > bytes / 2 => rows,
-            _ => 0,
+        let parts = u128::from((bytes / part_bytes).max(1));
+        let rows_before = |offset: u64| {
+            let within = if offset >= file_size { bytes } else { offset.saturating_sub(start).min(bytes) };
+            let parts_before = (u128::from(within) * parts + u128::from(bytes / 2)) / u128::from(bytes);
+            u128::from(rows) * parts_before / parts
         };
         let rows = rows_before(range.start) as usize..rows_before(range.end) as usize;
         start = start.saturating_add(bytes);
