@@ -16,6 +16,9 @@ KNOWN = {
         "9223372036854775807.*-9223372036854775808",
     ),
     "rounding in a moment that is nearly 0": (r"^(skewness|kurtosis)\(m", "(?=.*'-99999999)(?=.*'99999999)"),
+    "the class of Spark's error depends on its plan": (r"^(sum|avg|mean)\(wide", "9{20}"),
+    "a variant made from a map with an empty key": (r"to_variant_object\(tags", '"":'),
+    "a CSV cell that needs quotes, with none to be had": (r"^to_csv.*'quote', ''", ",.*,"),
 }
 
 

@@ -15,7 +15,12 @@ pub(super) fn functions() -> Vec<Function> {
         Function::internal("interval_add", |inputs| combine(inputs, |left, right| left + right)),
         Function::internal("interval_subtract", |inputs| combine(inputs, |left, right| left - right)),
         Function::internal("interval_negate", |inputs| change(inputs, |value| -value)),
-        Function::internal("interval_abs", |inputs| change(inputs, i128::abs)),
+        Function::internal("interval_abs", |inputs| {
+            change(inputs, i128::abs).map_err(|cause| match cause.class() == overflow().class() {
+                true => Error::new("ARITHMETIC_OVERFLOW", cause.message()),
+                false => cause,
+            })
+        }),
         Function::internal("multiply_interval", |inputs| scale(inputs, Scaling::Multiply)),
         Function::internal("divide_interval", |inputs| scale(inputs, Scaling::Divide)),
         Function::internal("interval_quotient", |inputs| match inputs.options.types[0] {

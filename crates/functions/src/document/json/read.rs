@@ -10,6 +10,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use firesteel_common::settings::Zone;
 use firesteel_common::{DataType, Field, Result};
+use itertools::Itertools;
 
 use super::{Dialect, Kind, Value};
 use crate::cast::parse;
@@ -38,7 +39,10 @@ impl Reader {
         let values: Vec<_> = roots.iter().map(|root| root.flatten()).collect();
         match to {
             DataType::Struct(_) => {
-                let Decoded { array, faults } = self.read(&values, to)?;
+                let nulls = values.iter().positions(|value| value.is_some_and(|value| value.kind() == Kind::Null));
+                let faults =
+                    nulls.filter(|_| self.forms.origin == Origin::Function).map(|row| Fault::misfit(row, "null", to));
+                let Decoded { array, faults } = self.read(&values, to)?.with_faults(faults.collect());
                 let (fields, columns, _) = array.as_struct().clone().into_parts();
                 let nulls = Some(roots.iter().map(Option::is_some).collect());
                 Ok(Decoded {

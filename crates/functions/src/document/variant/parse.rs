@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use arrow::array::BinaryBuilder;
 use firesteel_common::{DataType, Result};
+use itertools::Itertools;
 
 use super::build::assemble;
 use crate::cast::parse;
@@ -61,15 +62,16 @@ struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     fn encode(&mut self, root: Value<'a>) -> Result<(), String> {
-        self.value.clear();
-        self.names.clear();
-        self.ids.clear();
-        self.parts.clear();
-        self.append(root)?;
+        self.start_over(root, Vec::new())?;
+        // The reader takes an empty name only in a sorted dictionary.
+        let must_sort = self.names.iter().any(|name| name.is_empty());
+        if must_sort {
+            self.start_over(root, self.names.iter().cloned().sorted().collect())?;
+        }
 
         let width = width_of(self.names.iter().map(|name| name.len()).sum::<usize>().max(self.names.len()));
         self.metadata.clear();
-        self.metadata.push(VERSION | (width - 1) << 6);
+        self.metadata.push(VERSION | u8::from(must_sort) << 4 | (width - 1) << 6);
         put(self.names.len(), width, &mut self.metadata);
         put(0, width, &mut self.metadata);
         let mut end = 0;
@@ -79,6 +81,17 @@ impl<'a> Encoder<'a> {
         }
         self.names.iter().for_each(|name| self.metadata.extend_from_slice(name.as_bytes()));
         Ok(())
+    }
+
+    fn start_over(&mut self, root: Value<'a>, first_names: Vec<Cow<'a, str>>) -> Result<(), String> {
+        self.value.clear();
+        self.names.clear();
+        self.ids.clear();
+        self.parts.clear();
+        for name in first_names {
+            self.id_of(name);
+        }
+        self.append(root)
     }
 
     fn append(&mut self, value: Value<'a>) -> Result<(), String> {
