@@ -24,6 +24,7 @@ class Family:
     key: str | None = "id"
     """The column that picks a unit of input that can fail alone: a row, or a group. With none, nothing is run."""
     rest: str = ""
+    source: str = "edge"
 
     def keys(self) -> tuple[int, ...]:
         return tuple(range({"id": edge_values.ROWS, "g": edge_values.GROUPS, None: 1}[self.key]))
@@ -88,7 +89,8 @@ class Asker:
 
     def _describe(self, wanted: Wanted) -> None:
         if unknown := [expression for expression in wanted if not self.answers[expression].heading]:
-            columns = self.session().query(f"DESCRIBE QUERY SELECT {listed(unknown)} FROM edge {self.family.rest}").rows
+            query = f"SELECT {listed(unknown)} FROM {self.family.source} {self.family.rest}"
+            columns = self.session().query(f"DESCRIBE QUERY {query}").rows
             for expression, (name, data_type, _) in zip(unknown, columns, strict=True):
                 self.answers[expression].heading = (name, data_type)
 
@@ -103,7 +105,11 @@ class Asker:
                 for text, keys in wanted.items()
             ]
             where = f"{key} IN ({listed(every)})"
-            rows = self.session().query(f"SELECT {listed([key, *masked])} FROM edge WHERE {where} {rest}").rows
+            rows = (
+                self.session()
+                .query(f"SELECT {listed([key, *masked])} FROM {self.family.source} WHERE {where} {rest}")
+                .rows
+            )
         for index, (expression, keys) in enumerate(wanted.items(), 1):
             self.answers[expression].values.update({key: [row[index] for row in rows if row[0] == key] for key in keys})
 

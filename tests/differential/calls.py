@@ -120,7 +120,7 @@ SCALARS = {
         *infix("-", "d, d2", "ts, ts2", "ntz, ts", "d, ts"),
         *infix("* /", "ym, n", "ym2, x", "ym2, m", "dt, n", "dt2, f", "dt2, wide", "make_interval(n, 0, 0, n2, 1), m"),
         *infix("div", "ym, ym2", "dt, dt2"),
-        "current_timezone()",
+        *("current_timezone()", "make_ym_interval(i, n)", "make_dt_interval(i, n, tiny, m)"),
     ],
     "string": [
         *calls("upper ucase lower lcase initcap reverse ascii soundex quote trim ltrim rtrim btrim url_encode", "s"),
@@ -288,6 +288,10 @@ AGGREGATES = [
     *calls("any some every bool_and bool_or count_if", "flag"),
     *calls("bit_and bit_or bit_xor", "i"),
     *calls("schema_of_variant_agg", VARIANT),
+    *each("bitmap_count(?(bytes))", "bitmap_or_agg|bitmap_and_agg"),
+    *each("theta_sketch_estimate(theta_?(theta_sketch_agg(n), theta_sketch_agg(n2)))", "union|intersection|difference"),
+    *each("kll_sketch_get_?", "n_float(kll_sketch_agg_float(f))|quantile_bigint(kll_sketch_agg_bigint(big), 0.5)"),
+    *("hex(count_min_sketch(s, 0.5d, 0.5d, 1))", "histogram_numeric(id, 20)"),
     *("bitmap_count(bitmap_construct_agg(abs(n)))", "theta_sketch_estimate(theta_sketch_agg(x))"),
     *calls("max_by min_by", "s, id"),
     *calls("percentile percentile_approx approx_percentile", "m, 0.3", "i, array(0, 0.5, 1)"),
@@ -300,6 +304,13 @@ AGGREGATES = [
         "mode() WITHIN GROUP (ORDER BY n)",
         "hll_sketch_estimate(hll_sketch_agg(s))",
     ),
+]
+
+GENERATORS = [
+    *calls("explode posexplode_outer", "xs"),
+    *calls("explode_outer posexplode", "tags"),
+    *calls("inline inline_outer", "IF(flag, array(pair, pair2), NULL)"),
+    *("stack(2, i, s, n)", "json_tuple(json, 'a', part, 'b')"),
 ]
 
 WINDOWS = [

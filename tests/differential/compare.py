@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import starmap, zip_longest
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -25,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
 import edge_values
 from answers import EXPRESSIONS_PER_QUERY, Answer, Asker, Cache, Family, error_class
-from calls import AGGREGATES, SCALARS, WINDOWS, mistyped
+from calls import AGGREGATES, GENERATORS, SCALARS, WINDOWS, mistyped
 from known import reason_for
 
 from harness import Server, Session, firesteel, spark
@@ -48,6 +49,11 @@ FAMILIES = {
     **{name: Family(expressions) for name, expressions in SCALARS.items()},
     "aggregate": Family(AGGREGATES, "g", "GROUP BY g"),
     "window": Family(WINDOWS, "g", "ORDER BY id"),
+    # The comment puts the call into the report, and into the key of Spark's answer.
+    **{
+        call.partition("(")[0]: Family([f"struct(made.*) /* {call} */"], source=f"edge LATERAL VIEW {call} made")
+        for call in GENERATORS
+    },
     "argument_types": Family(mistyped(text for family in SCALARS.values() for text in family), key=None),
     "aggregate_types": Family(mistyped(AGGREGATES), key=None),
 }
@@ -98,7 +104,8 @@ class Comparison:
                 allowed = (None, error_class(ours.errors[key]))
                 agree = allowed[1] in REFUSALS or (key in theirs.errors and error_class(theirs.errors[key]) in allowed)
             else:
-                agree = key in theirs.values and all(map(same, ours.values[key], theirs.values[key]))
+                pairs = zip_longest(ours.values[key], theirs.values.get(key, ()), fillvalue=...)
+                agree = key in theirs.values and all(starmap(same, pairs))
             if agree:
                 continue
             if reason := reason_for(expression, inputs := self.inputs(expression, key)):

@@ -50,7 +50,8 @@ pub(super) fn functions() -> Vec<Function> {
         .fails(Fails::Never)
         .doc("array, element", "The array without the elements that equal `element`."),
         Function::scalar("slice", 3..=3, |call| {
-            let array = DataType::array(call.array_at(0)?);
+            let is_null = call.args[0].data_type == DataType::Null;
+            let array = DataType::array(if is_null { DataType::Null } else { call.array_at(0)? });
             call.expect(&[array.clone(), DataType::Int])?.run(array)
         })
         .kernel(slice)
