@@ -88,6 +88,7 @@ def test_optimize_merges_the_small_files_of_the_chosen_partitions(ours, tmp_path
     assert ours.query("SELECT count(*), sum(id) FROM t WHERE p = id % 3").rows == [(30000, sum(range(30000)))]
 
 
+@pytest.mark.slow
 def test_more_rows_than_memory_still_give_one_file_for_each_partition(tmp_path):
     rows = "SELECT id, repeat(string(id), 150) AS filler, id % 300 AS p FROM range(300000)"
     with harness.firesteel(tmp_path / "small", "--driver-memory", "256m") as server, server.connect() as session:
