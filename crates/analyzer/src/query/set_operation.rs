@@ -96,7 +96,8 @@ impl Analyzer<'_> {
             }
             for (index, (steps, column)) in widenings.iter_mut().zip(&input.columns).enumerate() {
                 let (_, so_far) = &steps[steps.len() - 1];
-                let wider = self.comparable_type(so_far, &column.data_type).ok_or_else(|| {
+                let wider = self.comparable_type(so_far, &column.data_type);
+                let wider = wider.filter(|_| !collations_differ(so_far, &column.data_type)).ok_or_else(|| {
                     error!(
                         "INCOMPATIBLE_COLUMN_TYPE",
                         "Column {} of input {} of a set operation is {}, which does not go with {}. Cast it.",
@@ -143,6 +144,11 @@ impl Analyzer<'_> {
         };
         input.columns.iter().zip(widenings).map(widen).collect()
     }
+}
+
+/// Rows of two collations are not combined, even where one of them is the default.
+pub(super) fn collations_differ(ours: &DataType, theirs: &DataType) -> bool {
+    ours.is_string() && theirs.is_string() && ours != theirs
 }
 
 fn same_but_for_names(ours: &DataType, theirs: &DataType) -> bool {

@@ -6,6 +6,7 @@ use firesteel_functions::{Typed, coercion};
 use firesteel_syntax::ast;
 use itertools::Itertools;
 
+use super::set_operation::collations_differ;
 use crate::analyzer::Analyzer;
 use crate::command::has_subquery;
 use crate::node;
@@ -87,6 +88,8 @@ impl Analyzer<'_> {
     /// The widest type of the values. Unlike in a UNION, nothing becomes a string or is read from one.
     pub(super) fn common_type_without_strings(&self, values: &[Typed]) -> Option<DataType> {
         let mut types = values.iter().map(|value| &value.data_type).dedup();
-        types.try_fold(DataType::Null, |wide, next| coercion::wider_type_without_strings(&wide, next, &self.context))
+        types.try_fold(DataType::Null, |wide, next| {
+            coercion::wider_type_without_strings(&wide, next, &self.context).filter(|_| !collations_differ(&wide, next))
+        })
     }
 }

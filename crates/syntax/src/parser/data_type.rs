@@ -64,7 +64,15 @@ impl Parser<'_> {
 
     /// The normalized name of a collation.
     pub(super) fn collation(&mut self) -> Result<String> {
-        firesteel_common::collation_name(self.name()?.last())
+        firesteel_common::collation_name(&self.written_collation()?)
+    }
+
+    pub(super) fn written_collation(&mut self) -> Result<String> {
+        let name = self.name()?;
+        if name.parts.len() > 1 && !name.qualifier().join(".").eq_ignore_ascii_case("system.builtin") {
+            bail!("COLLATION_INVALID_NAME", "There is no collation {name}. All are in system.builtin.");
+        }
+        Ok(name.last().to_owned())
     }
 
     fn length(&mut self, name: &str) -> Result<u32> {

@@ -30,7 +30,7 @@ impl Parser<'_> {
                 ":" => self.variant_path(base)?,
                 _ => {
                     // The column's label shows the name as it is written.
-                    let name = Literal::String(self.name()?.last().to_owned());
+                    let name = Literal::String(self.written_collation()?);
                     operator("collate", vec![*base, literal(name, offset)], offset).kind
                 }
             };
