@@ -67,6 +67,7 @@ fn best_cut(node: &Node, estimator: &Estimator, columns: &Columns) -> Option<Cut
                 // The joins above shrink the input through their key filters.
                 (side, side.map_or(0.0, |side| rows[side].min(all_rows)))
             }
+            Op::Join(Join { kind: JoinKind::Semi, rows, .. }) if passes_joins => (Some(0), rows[0].min(all_rows)),
             _ => (None, 0.0),
         };
         let Some(side) = side else { break };

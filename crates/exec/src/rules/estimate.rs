@@ -21,8 +21,8 @@ const ELEMENTS_PER_ARRAY: f64 = 4.0;
 #[derive(Clone, Copy)]
 pub struct Values {
     pub table_rows: f64,
-    /// How many of those pass the scan's filters.
-    rows_left: f64,
+    /// The first column of its scan, which stands for the scan.
+    scan: Option<Col>,
     distinct: Option<f64>,
     range: Option<(f64, f64)>,
     /// The share of the values that the filters on this column let through.
@@ -42,16 +42,11 @@ impl Values {
 
     /// Nothing is known of it but how many rows it has.
     pub fn unknown(rows: f64) -> Self {
-        Self { table_rows: rows, rows_left: rows, distinct: None, range: None, kept: 1.0 }
+        Self { table_rows: rows, scan: None, distinct: None, range: None, kept: 1.0 }
     }
 
     pub fn distinct(&self) -> f64 {
         self.distinct.unwrap_or(self.table_rows).max(1.0)
-    }
-
-    /// How many distinct values pass the filters.
-    fn distinct_left(&self) -> f64 {
-        (self.distinct() * self.kept).min(self.rows_left).max(1.0)
     }
 
     /// Whether its range is far wider than the other's, as a calendar's is than that of the sales in it.
@@ -77,6 +72,8 @@ pub struct Estimator {
     values: HashMap<Col, Values>,
     /// By the address of the table.
     table_rows: HashMap<usize, f64>,
+    /// For each scan, how many rows pass its filters and find a match in its joins.
+    rows_left: HashMap<Option<Col>, f64>,
     pub shared_rows: HashMap<usize, f64>,
 }
 
@@ -88,6 +85,9 @@ impl Estimator {
             if let Op::Scan(scan) = op {
                 estimator.add_scan(scan);
             }
+        }
+        for tree in plan.trees() {
+            tree.descendants().collect_vec().into_iter().rev().for_each(|node| estimator.note(&node.op));
         }
         for op in ops() {
             let Op::Join(Join { kind, on, .. }) = op else { continue };
@@ -112,9 +112,10 @@ impl Estimator {
         }
         let rows = statistics.and_then(|statistics| statistics.num_rows.get_value().copied());
         self.table_rows.extend(rows.map(|rows| (address(scan), rows as f64)));
-        let rows_left = self.scan_rows(scan);
+        let (first, rows_left) = (scan.columns.first().map(|(column, _)| *column), self.scan_rows(scan));
+        self.rows_left.extend(first.map(|_| (first, rows_left)));
         for (column, _) in &scan.columns {
-            self.values.entry(*column).and_modify(|values| values.rows_left = rows_left);
+            self.values.entry(*column).and_modify(|values| values.scan = first);
         }
         for (reads, filters) in scan.filters.iter().into_group_map_by(|filter| scalar::reads(filter)) {
             let kept = self.selectivity(filters);
@@ -139,9 +140,20 @@ impl Estimator {
 
     /// A join leaves `column` no more values than `other` has.
     fn restrict(&mut self, column: Col, other: Col) {
-        if let Some(most) = self.values.get(&other).map(Values::distinct_left) {
-            self.values.entry(column).and_modify(|values| values.kept = values.kept.min(most / values.distinct()));
-        }
+        let Some(most) = self.values.get(&other).map(|values| self.distinct_left(values)) else { return };
+        let Some(values) = self.values.get_mut(&column) else { return };
+        values.kept = values.kept.min(most / values.distinct());
+        let rows = values.table_rows * most / values.distinct();
+        self.rows_left.entry(values.scan).and_modify(|left| *left = left.min(rows));
+    }
+
+    fn rows_left(&self, values: &Values) -> f64 {
+        self.rows_left.get(&values.scan).copied().unwrap_or(values.table_rows).max(1.0)
+    }
+
+    /// How many distinct values pass the filters and the joins.
+    fn distinct_left(&self, values: &Values) -> f64 {
+        (values.distinct() * values.kept).clamp(1.0, self.rows_left(values))
     }
 
     /// A function of one column is taken to have about as many values as the column.
@@ -171,7 +183,7 @@ impl Estimator {
     }
 
     /// Notes the values of the columns that `op` adds.
-    pub fn note(&mut self, op: &Op) {
+    fn note(&mut self, op: &Op) {
         match op {
             Op::Reuse { columns, .. } => {
                 columns.iter().for_each(|(there, here)| self.inherit(*here, [*there].into_iter()))
@@ -216,11 +228,11 @@ impl Estimator {
 
     /// How many groups `rows` rows make. Keys of one table make no more than it has rows.
     pub fn groups(&self, keys: &[Col], rows: f64) -> f64 {
-        let mut by_table: HashMap<u64, f64> = HashMap::new();
+        let mut by_table: HashMap<(Option<Col>, u64), f64> = HashMap::new();
         for key in keys {
             let values = self.values.get(key).copied().unwrap_or(Values::unknown(rows));
-            let groups = by_table.entry(values.table_rows.to_bits()).or_insert(1.0);
-            *groups = (*groups * values.distinct_left()).min(values.rows_left.max(1.0));
+            let groups = by_table.entry((values.scan, values.table_rows.to_bits())).or_insert(1.0);
+            *groups = (*groups * self.distinct_left(&values)).min(self.rows_left(&values));
         }
         by_table.values().product::<f64>().min(rows).max(1.0)
     }
@@ -229,8 +241,17 @@ impl Estimator {
     pub fn selectivity<'a>(&self, conditions: impl IntoIterator<Item = &'a Expr>) -> f64 {
         // For each column, the shares of its range that are cut off below and above.
         let mut cuts: HashMap<Option<Col>, [f64; 2]> = HashMap::new();
-        let mut share = 1.0;
+        // Lists of values for one column are likely to say the same thing.
+        let mut lists: HashMap<Col, f64> = HashMap::new();
+        let mut share = 1.0_f64;
         for condition in conditions {
+            if let Expr::InList(list) = condition
+                && let Some(column) = Col::of(&list.expr)
+            {
+                let known = lists.entry(column).or_insert(1.0);
+                *known = known.min(self.share_passing(condition));
+                continue;
+            }
             match self.cut(condition) {
                 Some((column, end, cut)) => {
                     let known = &mut cuts.entry(column).or_default()[end];
@@ -239,6 +260,7 @@ impl Estimator {
                 None => share *= self.share_passing(condition),
             }
         }
+        share *= lists.values().product::<f64>();
         cuts.values().fold(share, |share, [below, above]| share * (1.0 - below - above).max(1e-4))
     }
 

@@ -46,7 +46,10 @@ fn find_totals<'a>(node: &'a mut Node, found: &mut Vec<&'a mut Node>) {
             && !below.op.can_fail()
             && !below.op.is_volatile()
     };
-    if matches!(&node.op, Op::Aggregate { keys, .. } if keys.is_empty())
+    // Each DISTINCT call would need a copy of all the rows.
+    if let Op::Aggregate { keys, calls } = &node.op
+        && keys.is_empty()
+        && calls.iter().all(|(_, call)| scalar::plain_call(call).is_some())
         && node.descendants().nth(MAX_NODES).is_none()
         && node.inputs[0].descendants().all(passes_rows)
         && !node.op.is_volatile()

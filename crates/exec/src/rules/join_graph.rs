@@ -23,6 +23,9 @@ const MAX_EXACT: usize = 10;
 const BUILD_COST: f64 = 3.0;
 const PROBE_COST: f64 = 0.5;
 
+/// The share of a row's cost that is paid even if a key filter drops it.
+const FILTER_COST: f64 = 0.05;
+
 /// A bit for each relation.
 type Set = u64;
 
@@ -185,7 +188,8 @@ impl JoinGraph {
         let pairs = left.rows * right.rows / odds.iter().map(|(_, odds)| odds).product::<f64>();
         let relations = left.relations | right.relations;
         let building = |build: &Order, probe: &Order, passed: f64| {
-            let streamed = passed.max((pairs / probe.rows).min(1.0)) * (probe.streamed_cost + PROBE_COST * probe.rows);
+            let passed = FILTER_COST + (1.0 - FILTER_COST) * passed.max((pairs / probe.rows).min(1.0));
+            let streamed = passed * (probe.streamed_cost + PROBE_COST * probe.rows);
             (build.cost() + BUILD_COST * build.rows + probe.fixed_cost, streamed + pairs)
         };
         let costs = [building(left, right, passed[0]), building(right, left, passed[1])];

@@ -98,7 +98,6 @@ impl Orderer<'_> {
     }
 
     fn over(&mut self, inputs: Vec<Relation>, op: Op) -> Relation {
-        self.estimator.note(&op);
         let rows = self.estimator.rows_from(&op, inputs.iter().map(|input| input.rows).sum());
         let cost = inputs.iter().map(|input| input.cost).sum::<f64>() + rows;
         Relation { node: Node { op, inputs: inputs.into_iter().map(|input| input.node).collect() }, rows, cost }

@@ -5,6 +5,7 @@ use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, lit};
 use itertools::Itertools;
 
+use super::share_repeats::column_of;
 use crate::scalar;
 use crate::tree::{Col, ColSet, Columns, Node, Op, Renames};
 
@@ -27,13 +28,19 @@ impl Level {
 }
 
 pub fn apply(mut node: Node, columns: &mut Columns, shared: &mut Vec<Option<Node>>) -> Result<Node> {
-    let Some(rows) = grouping_sets(&node, columns) else { return Ok(node) };
+    let Some(mut rows) = grouping_sets(&node, columns) else { return Ok(node) };
+    let mut computed = Vec::new();
+    for value in rows.iter_mut().flatten().filter(|value| !matches!(value, Expr::Column(_) | Expr::Literal(..))) {
+        let like = columns.add_for("key", value)?;
+        let column = column_of(value.clone(), like, &mut computed, columns);
+        *value = columns.expr(column);
+    }
     let sets = rows.iter().map(|row| row.iter().filter_map(Col::of).collect::<ColSet>()).collect_vec();
     let finest: ColSet = sets.iter().flatten().copied().collect();
     if finest.is_empty() || !sets.contains(&finest) {
         return Ok(node);
     }
-    let input = node.take_input().take_input();
+    let input = node.take_input().take_input().compute(computed);
     let Op::Aggregate { keys, calls } = node.op else { return Ok(node) };
 
     let mut there = Renames::new();
@@ -69,12 +76,12 @@ pub fn apply(mut node: Node, columns: &mut Columns, shared: &mut Vec<Option<Node
     Ok(Node { op: Op::Union { columns, sources }, inputs })
 }
 
-/// For each set, the value of each key: a column of the input, or a literal. `None` where the rule does not apply.
+/// For each set, the value of each key. `None` where the rule does not apply.
 fn grouping_sets(node: &Node, columns: &Columns) -> Option<Vec<Vec<Expr>>> {
     let Op::Aggregate { keys, calls } = &node.op else { return None };
     let Op::Expand { columns: expanded, projections } = &node.inputs[0].op else { return None };
     let value = |row: &[Expr], key: &Col| match expanded.iter().position(|column| column == key) {
-        Some(position) => Some(row[position].clone()).filter(|it| matches!(it, Expr::Column(_) | Expr::Literal(..))),
+        Some(position) => Some(row[position].clone()).filter(|value| !value.is_volatile()),
         None => Some(columns.expr(*key)),
     };
     let rows = projections.iter().map(|row| keys.iter().map(|key| value(row, key)).collect());

@@ -15,6 +15,10 @@ use foldhash::fast::RandomState;
 /// A table with more slots is not in the cache.
 const CACHED_SLOTS: usize = 1 << 15;
 
+/// Fewer than an aggregate has buckets, since the keys of one bucket are that far apart.
+const DENSE_PLACES_PER_KEY: usize = 24;
+const MAX_DENSE_PLACES: usize = 1 << 22;
+
 /// The bits of a slot that hold the group's number plus one. The others are the top of its hash.
 const GROUP_MASK: u64 = u32::MAX as u64;
 
@@ -26,9 +30,19 @@ pub struct PackedKeys {
     words: Vec<u64>,
     /// Open addressing. At most half are in use.
     slots: Vec<u64>,
+    /// In place of `slots`, for as long as the key is one integer whose values are close together.
+    dense: Option<Dense>,
     hasher: RandomState,
     /// The keys of the batch in hand.
     batch: Vec<u64>,
+}
+
+/// Group numbers plus one, by the key's distance from `first`.
+#[derive(Default)]
+struct Dense {
+    first: i64,
+    groups: Vec<u32>,
+    null_group: u32,
 }
 
 /// Where a column is in a key. A NULL is zeros, and a bit that says so.
@@ -71,7 +85,50 @@ impl PackedKeys {
             end += 1;
         }
         let (width, hasher) = (end.div_ceil(64), RandomState::default());
-        (width > 0).then(|| Self { fields, width, words: Vec::new(), slots: Vec::new(), hasher, batch: Vec::new() })
+        let is_integer =
+            |field: &Field| matches!(field.data_type, DataType::Int32 | DataType::Date32 | DataType::Int64);
+        let dense = (fields.len() == 1 && is_integer(&fields[0])).then(Dense::default);
+        let (words, slots, batch) = (Vec::new(), Vec::new(), Vec::new());
+        (width > 0).then_some(Self { fields, width, words, slots, dense, hasher, batch })
+    }
+
+    /// Like [`Self::find`], unless the keys are too far apart.
+    fn find_dense(&mut self, groups: &mut Vec<usize>) -> bool {
+        let Self { dense: Some(dense), words, batch, width, .. } = self else { return false };
+        let width = *width;
+        let integer = |key: &[u64]| match width {
+            1 => (key[0] >> 32 == 0).then_some(i64::from(key[0] as i32)),
+            _ => (key[1] == 0).then_some(key[0].cast_signed()),
+        };
+        let values = batch.chunks_exact(width).filter_map(integer);
+        let (min, max) = values.fold((i64::MAX, i64::MIN), |(min, max), value| (min.min(value), max.max(value)));
+        if min <= max && !dense.cover(min, max, DENSE_PLACES_PER_KEY * (words.len() + batch.len()) / width) {
+            return false;
+        }
+        let mut count = (words.len() / width) as u32;
+        groups.extend(batch.chunks_exact(width).map(|key| {
+            let group = match integer(key) {
+                Some(value) => &mut dense.groups[value.wrapping_sub(dense.first) as usize],
+                None => &mut dense.null_group,
+            };
+            if *group == 0 {
+                words.extend_from_slice(key);
+                count += 1;
+                *group = count;
+            }
+            *group as usize - 1
+        }));
+        true
+    }
+
+    /// Moves the groups that `dense` has to `slots`.
+    fn leave_dense(&mut self, columns: &[ArrayRef]) {
+        if self.dense.take().is_some() && !self.words.is_empty() {
+            self.reserve(self.len());
+            let batch = std::mem::replace(&mut self.batch, std::mem::take(&mut self.words));
+            self.find(self.width, columns, &mut Vec::new());
+            self.batch = batch;
+        }
     }
 
     fn reserve(&mut self, groups: usize) {
@@ -109,6 +166,9 @@ impl PackedKeys {
         if count > CACHED_SLOTS / 2 {
             // These loads do not wait for each other, so their cache misses overlap.
             std::hint::black_box(hashes.iter().fold(0, |all: u64, hash| all ^ slots[(hash >> shift) as usize]));
+            let likely = hashes.iter().map(|hash| (slots[(hash >> shift) as usize] & GROUP_MASK) as usize);
+            let likely = likely.map(|group| group.saturating_sub(1) * width);
+            std::hint::black_box(likely.fold(0, |all: u64, start| all ^ words[start] ^ words[start + width - 1]));
         }
         for (row, (key, &hash)) in batch.chunks_exact(width).zip(&hashes).enumerate() {
             let mut place = (hash >> shift) as usize;
@@ -138,6 +198,27 @@ impl PackedKeys {
             };
             groups.push(group);
         }
+    }
+}
+
+impl Dense {
+    /// Widens it to hold `min..=max`, unless that takes more than `most` places.
+    fn cover(&mut self, min: i64, max: i64, most: usize) -> bool {
+        let (min, max, places) = (i128::from(min), i128::from(max), self.groups.len() as i128);
+        let first = if places == 0 { min } else { i128::from(self.first) };
+        if min >= first && max < first + places {
+            return true;
+        }
+        // It at least doubles, so that keys that come in order do not have it copied for each batch.
+        let start = if min < first { min.min(first - places).max(i128::from(i64::MIN)) } else { first };
+        let end = if max >= first + places { (max + 1).max(first + 2 * places) } else { first + places };
+        if end - start > most.min(MAX_DENSE_PLACES) as i128 {
+            return false;
+        }
+        let mut groups = vec![0_u32; (end - start) as usize];
+        groups[(first - start) as usize..][..self.groups.len()].copy_from_slice(&self.groups);
+        (self.first, self.groups) = (start as i64, groups);
+        true
     }
 }
 
@@ -224,12 +305,16 @@ impl GroupValues for PackedKeys {
         if rows == 0 {
             return Ok(());
         }
-        self.reserve(self.len() + rows);
         self.batch.clear();
         self.batch.resize(rows * self.width, 0);
         for (field, column) in self.fields.iter().zip(columns) {
             field.pack(column, &mut self.batch, self.width, &self.hasher);
         }
+        if self.find_dense(groups) {
+            return Ok(());
+        }
+        self.leave_dense(columns);
+        self.reserve(self.len() + rows);
         match self.width {
             1 => self.find(1, columns, groups),
             2 => self.find(2, columns, groups),
@@ -244,6 +329,7 @@ impl GroupValues for PackedKeys {
     fn size(&self) -> usize {
         let strings = self.fields.iter().filter_map(|field| field.strings.as_ref());
         size_of::<u64>() * (self.words.capacity() + self.slots.len())
+            + self.dense.as_ref().map_or(0, |dense| size_of::<u32>() * dense.groups.len())
             + strings.map(|strings| strings.allocated_size()).sum::<usize>()
     }
 
@@ -260,12 +346,12 @@ impl GroupValues for PackedKeys {
             return internal_err!("the groups of an aggregate are given all at once");
         }
         let (words, width) = (std::mem::take(&mut self.words), self.width);
-        self.slots = Vec::new();
+        (self.slots, self.dense) = (Vec::new(), None);
         self.fields.iter_mut().map(|field| field.unpack(&words, width)).collect()
     }
 
     fn clear_shrink(&mut self, _: usize) {
-        (self.words, self.slots) = (Vec::new(), Vec::new());
+        (self.words, self.slots, self.dense) = (Vec::new(), Vec::new(), None);
         for strings in self.fields.iter_mut().filter_map(|field| field.strings.as_mut()) {
             *strings = StringViewBuilder::new();
         }
