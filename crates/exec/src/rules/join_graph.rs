@@ -23,8 +23,8 @@ const MAX_EXACT: usize = 10;
 const BUILD_COST: f64 = 3.0;
 const PROBE_COST: f64 = 0.5;
 
-/// The share of a row's cost that is paid even if a key filter drops it.
-const FILTER_COST: f64 = 0.05;
+/// The share of a row's cost that is paid even if a key filter drops it. It breaks ties, for selective joins first.
+const FILTER_COST: f64 = 0.001;
 
 /// A bit for each relation.
 type Set = u64;
