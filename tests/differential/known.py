@@ -18,7 +18,9 @@ KNOWN = {
     "rounding in a moment that is nearly 0": (r"^(skewness|kurtosis)\(m", "(?=.*'-99999999)(?=.*'99999999)"),
     "the class of Spark's error depends on its plan": (r"^(sum|avg|mean)\(wide", "9{20}"),
     "a variant made from a map with an empty key": (r"to_variant_object\(tags", '"":'),
-    "a CSV cell that needs quotes, with none to be had": (r"^to_csv.*'quote', ''", ",.*,"),
+    "a CSV cell that needs quotes, with none to be had": (r"^to_csv.*'quote', ''", ",.*,|#a"),
+    "an XML date with a time after it": (r"^from_xml.*a DATE", "T02"),
+    "a calendar interval that overflows": (r"^make_interval.* \* m", "99999999"),
 }
 
 

@@ -7,7 +7,7 @@ use firesteel_common::{Error, Result, error};
 
 use crate::cast::text::{double_text, write_decimal};
 use crate::kernel::{Column, Compiled, Generated};
-use crate::math::{clear_rounding, round_unscaled};
+use crate::math::round_unscaled;
 use crate::{Call, Function, Inputs, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
@@ -154,8 +154,8 @@ impl Layout {
     /// The digits that a cast gives, or if those are too many, the exact value rounded. An infinity has none.
     fn round_float(&self, value: f64, digits: &mut String) {
         let decimals = self.most_decimals.min(u8::MAX.into()) as u8;
-        if let Some(unscaled) = clear_rounding(value, decimals.into()) {
-            write_decimal((unscaled as i64).into(), decimals, digits);
+        if let Some(unscaled) = scaled_half_even(value, decimals) {
+            write_decimal(unscaled.into(), decimals, digits);
         } else if let Ok(cast) = double_text(value).parse::<BigDecimal>() {
             *digits = match cast.fractional_digit_count() > self.most_decimals as i64 {
                 true => format!("{value:.0$}", self.most_decimals),
@@ -187,6 +187,15 @@ impl Layout {
         out.extend([if has_decimals || self.always_point { "." } else { "" }, decimals]);
         out.extend(std::iter::repeat_n('0', self.least_decimals.saturating_sub(decimals.len())));
     }
+}
+
+/// The exact `value` times ten to the power of `decimals`, rounded, if that has few digits.
+fn scaled_half_even(value: f64, decimals: u8) -> Option<i64> {
+    let factor = 10_i64.checked_pow(decimals.into())? as f64;
+    let scaled = Some(value * factor).filter(|scaled| *scaled < 1e13)?;
+    let below = scaled as i64;
+    let past_half = (scaled - below as f64 - 0.5) + value.mul_add(factor, -scaled);
+    Some(below + i64::from(past_half > 0.0 || past_half == 0.0 && below % 2 == 1))
 }
 
 /// Appends digits with a comma before each `group` of them from the right, unless that is 0.

@@ -18,8 +18,8 @@ const MAX_SHORT_STRING_BYTES: usize = 63;
 
 /// The low two bits of a value's first byte. For a primitive they are 0.
 const SHORT_STRING: u8 = 1;
-const OBJECT: u8 = 2;
-const ARRAY: u8 = 3;
+pub(super) const OBJECT: u8 = 2;
+pub(super) const ARRAY: u8 = 3;
 
 #[derive(Clone, Copy)]
 enum Primitive {
