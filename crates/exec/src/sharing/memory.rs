@@ -15,6 +15,8 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use parking_lot::Mutex;
 
+use super::resident::Resident;
+
 /// Of what the other operators leave, the part that those which can spill take as they come.
 const PLENTY_FRACTION: f64 = 0.7;
 
@@ -42,12 +44,18 @@ struct Usage {
     statements: HashMap<usize, usize>,
     /// While a statement has its turn: its number, and those of the statements that it waits for.
     favoured: Option<Vec<usize>>,
+    resident: Option<Resident>,
 }
 
 impl Budget {
-    pub fn new(limit: usize, fit_caches: impl Fn(usize) + Send + Sync + 'static) -> Arc<Self> {
+    pub fn new(
+        limit: usize,
+        resident: Option<Resident>,
+        fit_caches: impl Fn(usize) + Send + Sync + 'static,
+    ) -> Arc<Self> {
         fit_caches(limit);
-        Arc::new(Self { limit, usage: Mutex::default(), turns: Default::default(), fit_caches: Box::new(fit_caches) })
+        let usage = Mutex::new(Usage { resident, ..Usage::default() });
+        Arc::new(Self { limit, usage, turns: Default::default(), fit_caches: Box::new(fit_caches) })
     }
 
     fn change(&self, usage: &mut Usage, statement: usize, consumer: &MemoryConsumer, change: impl Fn(usize) -> usize) {
@@ -62,7 +70,7 @@ impl Budget {
         } else {
             usage.unspillable = change(usage.unspillable);
         }
-        (self.fit_caches)(self.limit.saturating_sub(usage.total));
+        (self.fit_caches)(usage.usable(self.limit).saturating_sub(usage.total));
     }
 
     fn newcomer_limit(&self) -> usize {
@@ -71,6 +79,10 @@ impl Budget {
 }
 
 impl Usage {
+    fn usable(&mut self, limit: usize) -> usize {
+        (limit as f64 * self.resident.as_mut().map_or(1.0, Resident::usable_fraction)) as usize
+    }
+
     fn held_by(&self, statement: usize) -> usize {
         self.statements.get(&statement).copied().unwrap_or(0)
     }
@@ -155,7 +167,8 @@ impl MemoryPool for StatementMemory {
         let newcomers = usage.held_by_newcomers(self.number);
         let free = budget.limit.saturating_sub(usage.total);
         let free = newcomers.map_or(free, |held| free.min(budget.newcomer_limit().saturating_sub(held)));
-        if bytes <= free && usage.is_within_part(consumer, bytes, budget.limit) {
+        let usable = usage.usable(budget.limit);
+        if bytes <= free && usage.is_within_part(consumer, bytes, usable) {
             budget.change(&mut usage, self.number, consumer, |held| held + bytes);
             return Ok(());
         }
@@ -207,7 +220,7 @@ mod tests {
 
     #[test]
     fn operators_that_can_spill_leave_room_for_one_that_cannot() {
-        let budget = Budget::new(1000, |_| ());
+        let budget = Budget::new(1000, None, |_| ());
         let ((_, sort), (_, join)) = (statement(&budget, true), statement(&budget, false));
         while sort.try_grow(10).is_ok() {}
         assert_eq!(sort.size(), 850);
@@ -216,7 +229,7 @@ mod tests {
 
     #[test]
     fn small_operators_do_not_make_a_large_one_spill_and_are_not_shut_out_by_it() {
-        let budget = Budget::new(1000, |_| ());
+        let budget = Budget::new(1000, None, |_| ());
         let ((_, large), (_, small)) = (statement(&budget, true), statement(&budget, true));
         small.try_grow(10).unwrap();
         while large.try_grow(10).is_ok() {}
@@ -227,7 +240,7 @@ mod tests {
     #[test]
     fn caches_have_what_operators_leave() {
         static ROOM: AtomicUsize = AtomicUsize::new(0);
-        let (_, join) = statement(&Budget::new(1000, |room| ROOM.store(room, Ordering::Relaxed)), false);
+        let (_, join) = statement(&Budget::new(1000, None, |room| ROOM.store(room, Ordering::Relaxed)), false);
         join.try_grow(900).unwrap();
         assert_eq!(ROOM.load(Ordering::Relaxed), 100);
         drop(join);
@@ -236,7 +249,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_crowded_statement_waits_for_its_turn_and_newcomers_stay_small() {
-        let budget = Budget::new(1000, |_| ());
+        let budget = Budget::new(1000, None, |_| ());
         let ((_, first), (second, retried)) = (statement(&budget, false), statement(&budget, false));
         first.try_grow(600).unwrap();
         assert!(retried.try_grow(600).is_err());
@@ -255,7 +268,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_statement_that_is_too_large_alone_gets_no_turn() {
-        let (memory, reservation) = statement(&Budget::new(1000, |_| ()), false);
+        let (memory, reservation) = statement(&Budget::new(1000, None, |_| ()), false);
         assert!(reservation.try_grow(1001).is_err());
         assert!(memory.take_turn().await.is_none());
     }

@@ -5,6 +5,7 @@ mod batch_size;
 mod memory;
 mod pools;
 mod queue;
+mod resident;
 mod scratch;
 mod threads;
 
@@ -23,6 +24,7 @@ use firesteel_common::{Error, Result, Settings, error};
 pub use memory::Turn;
 use memory::{Budget, StatementMemory};
 use pools::{Policy, PoolName, Pools};
+use resident::Resident;
 pub(crate) use scratch::Scratch;
 pub use scratch::{ScratchFile, Spilled};
 pub use threads::Stop;
@@ -75,6 +77,7 @@ impl Resources {
             Some(bytes) => bytes.0 as f64,
             None => machine_memory()? as f64 * MACHINE_FRACTION,
         };
+        let resident = Resident::new(memory, settings.get(&execution::MEMORY_OVERHEAD).0 as f64);
         let housekeeping = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("housekeeping")
@@ -88,7 +91,7 @@ impl Resources {
             threads: Threads::start(cores, housekeeping.handle().clone()),
             housekeeping: Some(housekeeping),
             pools: Pools::load(settings)?,
-            budget: Budget::new((memory * OPERATOR_FRACTION) as usize, fit_caches),
+            budget: Budget::new((memory * OPERATOR_FRACTION) as usize, Some(resident), fit_caches),
             results: Arc::new(GreedyMemoryPool::new((memory * RESULT_FRACTION) as usize)),
             admission: Admission::new((memory * IN_FLIGHT_FRACTION) as usize / (cores * IN_FLIGHT_BYTES)),
             config: crate::session::config(cores).with_extension(Arc::clone(&scratch)),

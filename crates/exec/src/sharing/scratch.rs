@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use arrow::array::RecordBatch;
-use arrow::ipc::reader::StreamReader;
+use arrow::buffer::MutableBuffer;
+use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use bytes::Bytes;
 use datafusion::execution::TaskContext;
@@ -101,10 +102,11 @@ impl ScratchFile {
 
 impl Spilled {
     pub fn read(&self) -> Result<RecordBatch> {
-        let mut bytes = vec![0; self.length];
+        // Aligned as Arrow needs, so that the batch points into these bytes.
+        let mut bytes = MutableBuffer::from_len_zeroed(self.length);
         self.file.file.read_exact_at(&mut bytes, self.offset)?;
-        let batch = StreamReader::try_new(bytes.as_slice(), None)?.next();
-        Ok(batch.ok_or_else(|| Error::internal("a spilled batch is missing"))??)
+        let batch = StreamDecoder::new().decode(&mut bytes.into())?;
+        batch.ok_or_else(|| Error::internal("a spilled batch is missing"))
     }
 }
 

@@ -1,0 +1,56 @@
+//! What the process really holds. The allocator keeps freed memory for a while, so that can be more than is reserved.
+
+use std::time::{Duration, Instant};
+
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(5);
+
+/// Operators keep this much of their budget however full the process is, so that they go on.
+const MIN_FRACTION: f64 = 0.25;
+
+/// Shrinks the budget as the process grows into its overhead.
+pub(super) struct Resident {
+    memory: f64,
+    overhead: f64,
+    fraction: f64,
+    next_sample: Instant,
+}
+
+impl Resident {
+    pub fn new(memory: f64, overhead: f64) -> Self {
+        Self { memory, overhead: overhead.max(1.0), fraction: 1.0, next_sample: Instant::now() }
+    }
+
+    /// The part of the budget that caches, and operators which can spill, may use.
+    pub fn usable_fraction(&mut self) -> f64 {
+        let now = Instant::now();
+        if now >= self.next_sample {
+            self.next_sample = now + SAMPLE_INTERVAL;
+            self.fraction = resident_bytes().map_or(1.0, |bytes| self.fraction_at(bytes));
+        }
+        self.fraction
+    }
+
+    /// The first quarter of the overhead is for the program itself. The last is never meant to be reached.
+    fn fraction_at(&self, bytes: f64) -> f64 {
+        let used = (bytes - self.memory) / self.overhead;
+        (1.0 - (used - 0.25) * 1.5).clamp(MIN_FRACTION, 1.0)
+    }
+}
+
+/// `None` on a system other than Linux.
+fn resident_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kilobytes: f64 = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kilobytes * 1024.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_budget_shrinks_before_the_overhead_is_used_up() {
+        let resident = Resident::new(1000.0, 400.0);
+        assert_eq!([1100.0, 1200.0, 1300.0, 2000.0].map(|bytes| resident.fraction_at(bytes)), [1.0, 0.625, 0.25, 0.25]);
+    }
+}
