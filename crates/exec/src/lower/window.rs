@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
 use datafusion::physical_expr::PhysicalSortExpr;
@@ -14,7 +14,7 @@ use super::aggregate::guard;
 use super::order::sort_partitions;
 use super::{Lowering, columns_of, compiler, over};
 use crate::operators::Exec;
-use crate::operators::window::{Call, Ranking, Window};
+use crate::operators::window::{Call, OnePass, Ranking, Window};
 use crate::scalar::{self, Compiler};
 use crate::tree::{Col, ColSet, Node};
 
@@ -50,8 +50,9 @@ impl Lowering<'_> {
     /// The operator gives it one partition at a time, so it has no partition keys of its own.
     fn window_call(&self, column: Col, call: &WindowFunction, compiler: &Compiler) -> Result<Call> {
         let (params, filter) = (&call.params, call.params.filter.as_deref());
-        let argument = |argument| compiler.value(&guard(argument, filter, &self.columns)?);
+        let argument = |argument: &Expr| compiler.value(&guard(argument, filter, &self.columns)?);
         let compiled_filter = filter.map(|filter| compiler.value(filter)).transpose()?;
+        let ignores_nulls = params.null_treatment == Some(NullTreatment::IgnoreNulls);
         let expr = create_window_expr(
             &call.fun,
             self.columns.name(column).to_owned(),
@@ -60,16 +61,24 @@ impl Lowering<'_> {
             &compiler.order(&params.order_by)?,
             Arc::new(params.window_frame.clone()),
             compiler.schema().clone(),
-            params.null_treatment == Some(NullTreatment::IgnoreNulls),
+            ignores_nulls,
             params.distinct,
             compiled_filter.clone(),
         )?;
-        let ranking = match call.fun.name() {
-            "row_number" => Some(Ranking::RowNumber),
-            "rank" => Some(Ranking::Rank),
-            "dense_rank" => Some(Ranking::DenseRank),
+        let literal = |index: usize| params.args.get(index).and_then(scalar::literal);
+        let one_pass = match (call.fun.name(), literal(1)) {
+            ("row_number", _) => Some(OnePass::Rank(Ranking::RowNumber)),
+            ("rank", _) => Some(OnePass::Rank(Ranking::Rank)),
+            ("dense_rank", _) => Some(OnePass::Rank(Ranking::DenseRank)),
+            (name @ ("lead" | "lag"), Some(&ScalarValue::Int64(Some(rows)))) if !ignores_nulls => {
+                Some(OnePass::Shift {
+                    value: argument(&params.args[0])?,
+                    rows: if name == "lag" { -rows } else { rows } as isize,
+                    default: literal(2).cloned(),
+                })
+            }
             _ => None,
         };
-        Ok(Call { expr, filter: compiled_filter, ranking })
+        Ok(Call { expr, filter: compiled_filter, one_pass })
     }
 }

@@ -7,9 +7,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, UInt64Array, make_comparator};
-use arrow::compute::{SortOptions, concat, concat_batches, take};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{SortOptions, concat, concat_batches, is_null, take};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::execution::async_try_stream;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::logical_expr::EmitTo;
@@ -34,10 +35,20 @@ pub struct Window {
 pub struct Call {
     pub expr: Arc<dyn WindowExpr>,
     pub filter: Option<PhysicalExprRef>,
-    pub ranking: Option<Ranking>,
+    pub one_pass: Option<OnePass>,
 }
 
 /// The functions that are worked out for all partitions of a batch in one pass.
+pub enum OnePass {
+    Rank(Ranking),
+    /// `lead` and `lag`: the value this many rows on.
+    Shift {
+        value: PhysicalExprRef,
+        rows: isize,
+        default: Option<ScalarValue>,
+    },
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ranking {
     RowNumber,
@@ -76,8 +87,12 @@ impl Window {
         let partitions = self.partitions(&batch)?;
         let mut columns = batch.columns().to_vec();
         for call in &self.calls {
-            columns.push(match (call.ranking, whole_partition_aggregate(call)) {
-                (Some(ranking), _) => rank_each(ranking, call.expr.as_ref(), &batch, &partitions)?,
+            columns.push(match (&call.one_pass, whole_partition_aggregate(call)) {
+                (Some(OnePass::Rank(ranking)), _) => rank_each(*ranking, call.expr.as_ref(), &batch, &partitions)?,
+                (Some(OnePass::Shift { value, rows, default }), _) => {
+                    let values = value.evaluate(&batch)?.into_array(batch.num_rows())?;
+                    shift_each(&values, *rows, default.as_ref(), &partitions)?
+                }
                 (_, Some(aggregate)) if aggregate.groups_accumulator_supported() => {
                     aggregate_each(aggregate, &batch, &partitions)?
                 }
@@ -114,6 +129,22 @@ fn rank_each(
         }
     }
     Ok(Arc::new(UInt64Array::from(ranks)))
+}
+
+fn shift_each(
+    values: &ArrayRef,
+    by: isize,
+    default: Option<&ScalarValue>,
+    partitions: &[Range<usize>],
+) -> Result<ArrayRef> {
+    let source = |row: usize, rows: &Range<usize>| row.checked_add_signed(by).filter(|it| rows.contains(it));
+    let sources = partitions.iter().flat_map(|rows| rows.clone().map(|row| source(row, rows).map(|it| it as u32)));
+    let sources = UInt32Array::from_iter(sources);
+    let shifted = take(values, &sources, None)?;
+    Ok(match default {
+        Some(default) => zip(&is_null(&sources)?, &default.cast_to(values.data_type())?.to_scalar()?, &shifted)?,
+        None => shifted,
+    })
 }
 
 /// An aggregate whose frame is the whole partition is a GROUP BY, which takes many small partitions at once.
@@ -154,7 +185,7 @@ impl Open {
         let bytes = 2 * size_of_batch(&batch) + 16 * calls.len() * batch.num_rows();
         self.rows += batch.num_rows();
         self.held.push(batch);
-        let is_slow = self.rows > MAX_ROWS_AT_ONCE && calls.iter().any(|call| call.ranking.is_none());
+        let is_slow = self.rows > MAX_ROWS_AT_ONCE && calls.iter().any(|call| call.one_pass.is_none());
         if self.large.is_some() || is_slow || self.reservation.try_grow(bytes).is_err() {
             let store = || Store::new("a window", run.inputs[0].schema(), 1, &run.context);
             let large = self.large.get_or_insert_with(store);
