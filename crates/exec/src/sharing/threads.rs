@@ -4,7 +4,7 @@
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::future::Future;
+use std::future::{Future, poll_fn};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
@@ -220,9 +220,12 @@ struct Tracer;
 type Erased = Box<dyn Any + Send>;
 
 impl JoinSetTracer for Tracer {
-    fn trace_future(&self, work: BoxFuture<'static, Erased>) -> BoxFuture<'static, Erased> {
+    fn trace_future(&self, mut work: BoxFuture<'static, Erased>) -> BoxFuture<'static, Erased> {
         match current_client() {
-            Some(client) => client.spawn(work).boxed(),
+            // Tokio takes a while to drop the tasks of a statement that has stopped. They do no work meanwhile.
+            Some(client) => client
+                .spawn(poll_fn(move |context| if is_stopped() { Poll::Pending } else { work.poll_unpin(context) }))
+                .boxed(),
             None => work,
         }
     }
