@@ -12,7 +12,7 @@ SMALL = ("--driver-memory", "24m", "--master", "local[2]")
 
 # Each needs several times the memory of a small server.
 LARGE_QUERIES = {
-    "sort": "SELECT sum(n % 97 * id) FROM (SELECT *, row_number() OVER (ORDER BY text DESC) AS n FROM t) WHERE text > ''",
+    "sort": "SELECT sum(n % 97 * id) FROM (SELECT id, row_number() OVER (ORDER BY text DESC) AS n FROM t)",
     "join": "SELECT count(*), sum(hash(a.text, b.text, b.tags)) FROM t a JOIN t b ON a.id = b.mixed",
     "outer join": "SELECT count(*), sum(hash(a.text, b.text)) FROM t a FULL JOIN t b ON a.id = b.mixed * 2",
     "not in": "SELECT count(*) FROM t WHERE text NOT IN (SELECT text FROM t WHERE id % 10 > 0)",

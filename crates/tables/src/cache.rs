@@ -83,9 +83,11 @@ impl Caches {
     }
 }
 
+type Value = Arc<dyn Any + Send + Sync>;
+
 /// Values and their sizes. The one that was used longest ago goes first.
 struct Shelf<K> {
-    entries: Mutex<LruCache<K, (Arc<dyn Any + Send + Sync>, usize)>>,
+    entries: Mutex<LruCache<K, (Value, usize)>>,
     /// Changed only under the lock.
     bytes: AtomicUsize,
 }

@@ -141,7 +141,7 @@ pub(super) fn of_partition(table: &Table, partition: &Partition) -> Result<Detai
 
 pub(super) fn partition_columns(table: &Table) -> Option<(&'static str, Fact)> {
     let names: Vec<_> = layout::partition_names(table).into_iter().map(str::to_owned).collect();
-    (!names.is_empty()).then(|| ("Partition Columns", Fact::Names(names)))
+    (!names.is_empty()).then_some(("Partition Columns", Fact::Names(names)))
 }
 
 pub(super) fn lines(details: &Details) -> String {

@@ -174,7 +174,9 @@ impl<O: Operator> fmt::Debug for OperatorExec<O> {
 }
 
 /// Work that is done once for all partitions. A failure reaches them all too.
-pub struct Once<T>(OnceLock<Shared<BoxFuture<'static, Result<Arc<T>, Arc<DataFusionError>>>>>);
+pub struct Once<T>(OnceLock<Shared<BoxFuture<'static, Outcome<T>>>>);
+
+type Outcome<T> = Result<Arc<T>, Arc<DataFusionError>>;
 
 impl<T> Default for Once<T> {
     fn default() -> Self {

@@ -118,11 +118,8 @@ impl<'a> Script<'a> {
             (Record::Statement { expected, .. }, Ok(_)) => *expected = StatementExpect::Ok,
             (Record::Query { expected, .. }, Ok(answer)) => *expected = results(expected, answer),
             (Record::Statement { expected: StatementExpect::Error(expected), .. }, Err(message))
-            | (Record::Query { expected: QueryExpect::Error(expected), .. }, Err(message)) => {
-                if !is_expected(expected, &message) {
-                    *expected = class_of(&message)?;
-                }
-            }
+            | (Record::Query { expected: QueryExpect::Error(expected), .. }, Err(message))
+                if is_expected(expected, &message) => {}
             (Record::Statement { expected, .. }, Err(message)) => {
                 *expected = StatementExpect::Error(class_of(&message)?)
             }

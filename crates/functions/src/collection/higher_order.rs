@@ -229,7 +229,7 @@ fn exists(application: &Application<'_>) -> Result<ArrayRef> {
     let arrays = Lists::new(&shape.list(results)?, application.rows)?;
     let results = arrays.values.as_boolean();
     let any = |range: Range<usize>| {
-        range.fold(Some(false), |found, at| or(found, results.is_valid(at).then(|| results.value(at))))
+        range.map(|at| results.is_valid(at).then(|| results.value(at))).reduce(or).unwrap_or(Some(false))
     };
     Ok(Arc::new(arrays.ranges().map(|row| row.and_then(any)).collect::<BooleanArray>()))
 }

@@ -135,7 +135,8 @@ impl Message<'_> {
 }
 
 fn encrypt(inputs: &Inputs<'_>) -> Result<ArrayRef> {
-    inputs.map(|(msg, key, mode, padding, iv, aad): (&[u8], &[u8], &str, &str, &[u8], &[u8])| {
+    type Arguments<'a> = (&'a [u8], &'a [u8], &'a str, &'a str, &'a [u8], &'a [u8]);
+    inputs.map(|(msg, key, mode, padding, iv, aad): Arguments<'_>| {
         let chaining = Chaining::of(mode, padding, aad)?;
         let random: [u8; BLOCK] = rand::random();
         let iv = match (iv.len(), chaining.iv_length()) {

@@ -172,7 +172,7 @@ pub struct Call {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Window {
     Named(String),
-    Spec(WindowSpec),
+    Spec(Box<WindowSpec>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -185,7 +185,7 @@ impl Parser<'_> {
             }
             let units = parser.choose(&[("ROWS", FrameUnits::Rows), ("RANGE", FrameUnits::Range)]);
             spec.frame = units.map(|units| parser.frame(units)).transpose()?;
-            Ok(Window::Spec(spec))
+            Ok(Window::Spec(Box::new(spec)))
         })
     }
 

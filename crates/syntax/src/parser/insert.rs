@@ -17,7 +17,7 @@ impl Parser<'_> {
                 return Ok(Statement::Insert { with, inserts: vec![Insert { target, query: self.query()?, offset }] });
             }
             "FROM" => {
-                let from = self.from_clause()?;
+                let from = self.relations_of_from()?;
                 if self.sees("INSERT") {
                     return self.multi_insert(with, &from);
                 }

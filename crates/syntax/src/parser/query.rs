@@ -134,7 +134,7 @@ impl Parser<'_> {
                 Select::all_of(self.table_relation()?)
             }
             "FROM" => {
-                let from = self.from_clause()?;
+                let from = self.relations_of_from()?;
                 return self.selects_after(from);
             }
             _ => return Err(self.expected("a query")),

@@ -58,7 +58,7 @@ impl Relation {
 
 impl Parser<'_> {
     /// A comma binds as tightly as JOIN does, as in Spark.
-    pub(super) fn from_clause(&mut self) -> Result<Relation> {
+    pub(super) fn relations_of_from(&mut self) -> Result<Relation> {
         self.expect("FROM")?;
         let mut relation = self.relation()?;
         while self.sees(",") {

@@ -37,7 +37,7 @@ impl Parser<'_> {
     pub(super) fn select(&mut self, from: Option<Relation>) -> Result<Select> {
         let mut select = self.select_clause()?;
         select.from = match from {
-            None if self.sees("FROM") => Some(self.from_clause()?),
+            None if self.sees("FROM") => Some(self.relations_of_from()?),
             from => from,
         };
         while self.sees("LATERAL VIEW") {

@@ -26,11 +26,13 @@ pub struct Inference<'a> {
     seen: Seen,
 }
 
+type ReadTimestamp<'a> = Box<dyn Fn(&str) -> Option<i64> + 'a>;
+
 struct Rules<'a> {
     only_strings: bool,
     decimals: bool,
     drops_nulls: bool,
-    timestamps: Option<Box<dyn Fn(&str) -> Option<i64> + 'a>>,
+    timestamps: Option<ReadTimestamp<'a>>,
 }
 
 impl<'a> Inference<'a> {

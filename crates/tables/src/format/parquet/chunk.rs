@@ -176,14 +176,17 @@ impl Pages {
 /// Whether [`DataPage`] can decode all of `chunk`.
 fn has_simple_pages(chunk: &ColumnChunkMetaData, stored: &Arrow) -> bool {
     use Encoding::*;
-    let known_type = match (chunk.column_type(), stored) {
-        (Physical::INT32, Arrow::Int8 | Arrow::Int16 | Arrow::Int32 | Arrow::Date32 | Arrow::Decimal128(..)) => true,
-        (Physical::INT64, Arrow::Int64 | Arrow::Timestamp(..) | Arrow::Decimal128(..)) => true,
-        (Physical::INT96, Arrow::Timestamp(..)) => true,
-        (Physical::FLOAT, Arrow::Float32) | (Physical::DOUBLE, Arrow::Float64) => true,
-        (Physical::FIXED_LEN_BYTE_ARRAY, Arrow::Decimal128(..)) => true,
-        (Physical::BYTE_ARRAY, Arrow::Utf8View | Arrow::Binary) => true,
-        _ => false,
+    let known_type = match chunk.column_type() {
+        Physical::INT32 => {
+            matches!(stored, Arrow::Int8 | Arrow::Int16 | Arrow::Int32 | Arrow::Date32 | Arrow::Decimal128(..))
+        }
+        Physical::INT64 => matches!(stored, Arrow::Int64 | Arrow::Timestamp(..) | Arrow::Decimal128(..)),
+        Physical::INT96 => matches!(stored, Arrow::Timestamp(..)),
+        Physical::FLOAT => matches!(stored, Arrow::Float32),
+        Physical::DOUBLE => matches!(stored, Arrow::Float64),
+        Physical::FIXED_LEN_BYTE_ARRAY => matches!(stored, Arrow::Decimal128(..)),
+        Physical::BYTE_ARRAY => matches!(stored, Arrow::Utf8View | Arrow::Binary),
+        Physical::BOOLEAN => false,
     };
     let has_run_levels = chunk.column_descr().max_def_level() == 0 || chunk.encodings_mask().is_set(RLE);
     let encodes_values_otherwise = [DELTA_BINARY_PACKED, DELTA_LENGTH_BYTE_ARRAY, DELTA_BYTE_ARRAY, BYTE_STREAM_SPLIT]
