@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, RecordBatchOptions};
-use arrow::array::{UInt32Array, make_array};
-use arrow::compute::take;
+use arrow::array::{MutableArrayData, make_array};
 use arrow::datatypes::{ByteViewType, DataType};
 use datafusion::common::Result;
 
@@ -28,11 +27,17 @@ fn compact_column(column: &ArrayRef) -> Result<ArrayRef> {
     }
     match column.data_type() {
         DataType::Utf8View | DataType::BinaryView => copy_views(Arc::clone(column)),
-        _ => copy_views(take(column, &UInt32Array::from_iter_values(0..column.len() as u32), None)?),
+        // Not by `take`, which gives a slice of a list as much room as the whole list had.
+        _ => {
+            let data = column.to_data();
+            let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+            copy.try_extend(0, 0, data.len())?;
+            copy_views(make_array(copy.freeze()))
+        }
     }
 }
 
-/// `take` copies everything but the bytes that views point to.
+/// A copy of an array still shares the bytes that its views point to.
 fn copy_views(column: ArrayRef) -> Result<ArrayRef> {
     Ok(match column.data_type() {
         DataType::Utf8View => Arc::new(column.as_string_view().gc()),
