@@ -35,7 +35,7 @@ WHOLE_TABLE = {
 
 ENDLESS = {
     "cross join": "SELECT max(a.l_partkey ^ b.l_suppkey) FROM lineitem a, lineitem b",
-    "slow regex": r"SELECT count_if(repeat(l_comment, 4) RLIKE '(.+).*\\1.*\\1#') FROM lineitem",
+    "slow regex": r"SELECT count_if(l_comment RLIKE '(.+).*\\1.*\\1#') FROM lineitem",
     "sort": "SELECT sum(hash(*)) FROM (SELECT *, rank() OVER (ORDER BY l_comment) FROM lineitem, range(20))",
     "aggregate": "SELECT count(DISTINCT l_comment, id) FROM lineitem, range(100)",
 }
