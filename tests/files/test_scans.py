@@ -100,6 +100,18 @@ def test_bytes_that_are_not_utf8_are_shown_as_spark_shows_them(ours, tmp_path):
     assert ours.query("SELECT s FROM t").rows == [("a\ufffdb",), (None,), ("ok",)]
 
 
+def test_bytes_that_are_not_utf8_are_copied_whole_or_refused(ours, tmp_path):
+    values = [b"caf\xe9", b"caf\xe8", None, "\ufffd".encode(), b"a long value that ends in \xff"]
+    pyarrow.parquet.write_table(pyarrow.table({"s": values}), tmp_path / "file")
+    ours.query(f"CREATE TABLE t (s STRING) USING parquet LOCATION '{tmp_path}/file'")
+    assert ours.query("SELECT count(DISTINCT s), sum(octet_length(s)) FROM t").rows == [(4, 38)]
+    ours.query(f"CREATE TABLE copy USING parquet LOCATION '{tmp_path}/copy' AS SELECT * FROM t")
+    assert pyarrow.parquet.read_table(tmp_path / "copy")["s"].cast("binary").to_pylist() == values
+    for clauses in ["USING orc AS SELECT s", "USING csv AS SELECT s", "USING parquet AS SELECT array(s) AS s"]:
+        with pytest.raises(SqlError, match=r"INVALID_UTF8_STRING.*`s`.*make_valid_utf8"):
+            ours.query(f"CREATE TABLE refused {clauses} FROM t")
+
+
 @pytest.mark.parametrize("kind", ["parquet", "orc"])
 def test_a_file_that_changes_is_read_anew_and_a_truncated_one_is_named(ours, tmp_path, kind):
     (folder := tmp_path / "t").mkdir()

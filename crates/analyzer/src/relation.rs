@@ -24,6 +24,8 @@ pub(crate) struct Attribute {
     pub data_type: DataType,
     pub nullable: bool,
     pub comment: Option<String>,
+    /// A table's `_metadata`. It is hidden, even from a qualified `*`, but its name needs no qualifier.
+    pub is_metadata: bool,
 }
 
 impl Attribute {
@@ -82,8 +84,9 @@ impl Relation {
     /// Makes `qualifier` the only way to qualify the columns.
     pub fn qualified(mut self, qualifier: impl Into<Arc<[String]>>) -> Self {
         let qualifier = qualifier.into();
-        self.columns.iter_mut().for_each(|column| column.qualifier = Arc::clone(&qualifier));
-        Self::new(self.plan, self.columns)
+        self.hidden.retain(|column| column.is_metadata);
+        self.columns.iter_mut().chain(&mut self.hidden).for_each(|column| column.qualifier = Arc::clone(&qualifier));
+        self
     }
 
     /// Keeps a column that is no longer visible, if a qualified name can still find it.
@@ -145,6 +148,7 @@ impl Analyzer<'_> {
             data_type: if has_length { field.data_type.without_lengths() } else { field.data_type.clone() },
             nullable: field.nullable,
             comment: field.comment.clone(),
+            is_metadata: false,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use firesteel_common::{DataType, Field, TableName};
+use firesteel_common::{DataType, Field, TableName, same_name};
 use serde::{Deserialize, Serialize};
 
 pub type Properties = BTreeMap<String, String>;
@@ -224,6 +224,24 @@ impl Table {
 
     pub fn fields(&self) -> Vec<Field> {
         self.columns.iter().map(|column| column.field.clone()).collect()
+    }
+
+    /// The hidden column of a table of files, after its own.
+    pub fn metadata_column() -> Field {
+        let fields = [
+            ("file_path", DataType::String),
+            ("file_name", DataType::String),
+            ("file_size", DataType::Long),
+            ("file_block_start", DataType::Long),
+            ("file_block_length", DataType::Long),
+            ("file_modification_time", DataType::Timestamp),
+        ];
+        Field::new("_metadata", DataType::Struct(fields.map(|(name, data_type)| Field::new(name, data_type)).into()))
+    }
+
+    /// Whether it has [`Self::metadata_column`]. A column of its own may have taken the name.
+    pub fn has_metadata(&self) -> bool {
+        self.storage().is_some() && !self.columns.iter().any(|column| same_name(&column.field.name, "_metadata"))
     }
 
     /// The columns that files hold, and the partition columns.

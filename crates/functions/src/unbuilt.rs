@@ -8,10 +8,7 @@ pub(crate) const UNBUILT: &[(&[&str], &str)] = &[
         &["java_method", "reflect", "try_reflect"],
         "There is no JVM. Use a built-in function, or write one with `CREATE FUNCTION ... RETURN`.",
     ),
-    (
-        &["input_file_block_length", "input_file_block_start", "input_file_name", "spark_partition_id"],
-        "Rows do not carry the file or the task that they came from.",
-    ),
+    (&["spark_partition_id"], "Rows are not divided into Spark's tasks. `input_file_name()` gives a row's file."),
     (&["python_worker_logs"], "There are no Python workers. Read the server's log."),
     (
         &["st_asbinary", "st_geogfromwkb", "st_geomfromwkb", "st_setsrid", "st_srid"],

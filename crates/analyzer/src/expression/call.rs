@@ -85,6 +85,9 @@ impl Analyzer<'_> {
         if let Some(function) = self.sql_function(&call.name)? {
             return self.call_scalar(&function, call, scope);
         }
+        if let Some(value) = simple_name(call).map_or(Ok(None), |name| self.input_file(name, call, scope))? {
+            return Ok(value);
+        }
         Err(simple_name(call).and_then(firesteel_functions::unbuilt).unwrap_or_else(|| unresolved_routine(&call.name)))
     }
 

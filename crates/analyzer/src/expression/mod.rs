@@ -4,6 +4,7 @@ mod aggregate;
 mod call;
 mod expansion;
 mod frame;
+mod input_file;
 mod lambda;
 mod literal;
 mod name;

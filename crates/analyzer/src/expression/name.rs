@@ -52,9 +52,6 @@ impl Analyzer<'_> {
                 )
                 .at(name.offset);
             }
-            if name.parts.iter().any(|part| part == "_metadata") {
-                return Error::unsupported("the column `_metadata`: rows do not carry their file").at(name.offset);
-            }
             let output = scope.output.map_or(&[][..], |output| output.columns);
             unresolved_column(name, output.iter().chain(scope.input.columns))
         })
@@ -128,9 +125,11 @@ impl Analyzer<'_> {
     /// The longest qualifier wins: `a.b` is column `b` of table `a` before it is field `b` of column `a`.
     pub fn find_column<'a, 'n>(&self, parts: &'n [String], names: &Names<'a>) -> Result<Option<Match<'a, 'n>>> {
         for hidden in [false, true] {
-            for split in (usize::from(hidden)..parts.len().min(LONGEST_QUALIFIER + 1)).rev() {
+            for split in (0..parts.len().min(LONGEST_QUALIFIER + 1)).rev() {
                 let (qualifier, written, fields) = (&parts[..split], &parts[split], &parts[split + 1..]);
-                let mut found = if hidden { names.hidden.iter().collect() } else { names.named(written) };
+                let is_found = |column: &&Attribute| split > 0 || column.is_metadata;
+                let mut found =
+                    if hidden { names.hidden.iter().filter(is_found).collect() } else { names.named(written) };
                 found.retain(|column| self.same(&column.name, written) && self.is_qualified_by(column, qualifier));
                 let Some(&attribute) = found.first() else { continue };
                 if found.iter().any(|other| other.origin != attribute.origin) {

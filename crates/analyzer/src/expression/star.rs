@@ -96,7 +96,8 @@ impl Analyzer<'_> {
 
     fn columns_under<'a>(&self, qualifier: &[String], names: &Names<'a>) -> Vec<&'a Attribute> {
         let hidden = if qualifier.is_empty() { &[] } else { names.hidden };
-        hidden.iter().chain(names.columns).filter(|column| self.is_qualified_by(column, qualifier)).collect()
+        let hidden = hidden.iter().filter(|column| !column.is_metadata);
+        hidden.chain(names.columns).filter(|column| self.is_qualified_by(column, qualifier)).collect()
     }
 
     fn leave_out(&self, columns: Vec<Reference>, except: &[ast::Name]) -> Result<Vec<Reference>> {

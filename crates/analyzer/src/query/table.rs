@@ -5,14 +5,14 @@ use std::sync::Arc;
 use datafusion::common::{Column, TableReference};
 use datafusion::logical_expr::logical_plan::TableScanBuilder;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableSource};
-use firesteel_catalog::Body;
+use firesteel_catalog::{Body, Table};
 use firesteel_common::{CATALOG, DataType, Error, Field, Result};
 use firesteel_functions::Typed;
 use firesteel_syntax::ast;
 
 use crate::Found;
 use crate::analyzer::Analyzer;
-use crate::relation::Relation;
+use crate::relation::{Attribute, Relation};
 use crate::scope::Env;
 
 impl Analyzer<'_> {
@@ -34,11 +34,20 @@ impl Analyzer<'_> {
                 if !options.is_empty() && !name.last().contains('/') {
                     return Err(Error::unsupported("options after a table's name. Set them on the table"));
                 }
-                self.scan(&table.name.table, source, table.columns.iter().map(|column| &column.field))?
+                self.table_scan(&table, source)?
             }
             (Body::Files(_), None) => return Err(Error::internal(format!("{name} has nothing to scan"))),
         };
         Ok(relation.qualified(qualifier))
+    }
+
+    fn table_scan(&self, table: &Table, source: Arc<dyn TableSource>) -> Result<Relation> {
+        let metadata = table.has_metadata().then(Table::metadata_column);
+        let fields = table.columns.iter().map(|column| &column.field).chain(&metadata);
+        let mut relation = self.scan(&table.name.table, source, fields)?;
+        let hidden = relation.columns.drain(table.columns.len()..);
+        relation.hidden.extend(hidden.map(|column| Attribute { is_metadata: true, ..column }));
+        Ok(relation)
     }
 
     /// A scan, and the projection that moves its columns into slots.

@@ -13,6 +13,7 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use firesteel_common::settings::execution;
 use firesteel_common::{Error, Result, Settings, bail, error};
 use firesteel_exec::sharing::{ScratchFile, Share, Spilled, compact};
+use firesteel_functions::cast::stray_bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use parking_lot::Mutex;
@@ -93,7 +94,7 @@ impl Buffer {
             if batch.num_rows() == 0 {
                 continue;
             }
-            let batch = compact(&batch)?;
+            let batch = shown(compact(&batch)?)?;
             if !is_hurrying && self.is_full() {
                 on_full();
                 is_hurrying = !self.wait_for_client(share).await?;
@@ -219,4 +220,11 @@ impl Rows {
         self.chunks.drain(..expired);
         index - expired
     }
+}
+
+fn shown(batch: RecordBatch) -> Result<RecordBatch> {
+    if batch.num_columns() == 0 {
+        return Ok(batch);
+    }
+    Ok(RecordBatch::try_new(batch.schema(), batch.columns().iter().map(stray_bytes::shown).collect::<Result<_>>()?)?)
 }

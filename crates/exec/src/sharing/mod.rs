@@ -41,7 +41,7 @@ const RESULT_FRACTION: f64 = 0.1;
 const IN_FLIGHT_FRACTION: f64 = 0.2;
 
 /// What a large statement has in flight on each thread.
-const IN_FLIGHT_BYTES: usize = 12 << 20;
+const IN_FLIGHT_BYTES: usize = 24 << 20;
 
 /// The server's threads, memory and scratch space.
 pub struct Resources {

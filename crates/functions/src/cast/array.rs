@@ -121,7 +121,7 @@ impl Conversion<'_> {
                     }),
                 })
             }
-            Binary => map_values(array, Arrow::Binary, |text: &str| Ok(Some(text.as_bytes()))),
+            Binary => Ok(super::stray_bytes::restored(array.as_string_view())),
             Date => self.parse(array, datetime_text::parse_date),
             Timestamp => self.parse(array, |text| datetime_text::parse_timestamp(text, self.zone)),
             TimestampNtz => self.parse(array, datetime_text::parse_timestamp_ntz),

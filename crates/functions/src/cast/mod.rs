@@ -7,6 +7,7 @@ mod label;
 mod number;
 pub mod parse;
 mod rules;
+pub mod stray_bytes;
 pub mod text;
 
 pub use array::cast_array;
@@ -120,9 +121,6 @@ fn convert(value: Typed, to: DataType, column: Option<String>, context: &Context
     let Typed { expr, data_type: from, nullable, label, name } = value;
     let (expr, nullable) = match fold(&expr, &from, &to, context) {
         Some(folded) => (Expr::Literal(folded.clone(), None), folded.is_null()),
-        None if to == DataType::Binary && bytes_behind(&expr).is_some() => {
-            (bytes_behind(&expr).unwrap_or(&expr).clone(), nullable)
-        }
         None if array::is_unchanged(&from, &to) => (expr, nullable),
         None if rules::is_native(&from, &to) => (Expr::Cast(Cast::new(Box::new(expr), to.to_arrow())), nullable),
         None => {
@@ -135,19 +133,9 @@ fn convert(value: Typed, to: DataType, column: Option<String>, context: &Context
     Ok(Typed { expr, data_type: to.without_lengths(), nullable, label, name })
 }
 
-/// The BINARY that a string was cast from. In Spark the string keeps its bytes, even those that are not UTF-8.
-fn bytes_behind(string: &Expr) -> Option<&Expr> {
-    let Expr::ScalarFunction(call) = string else { return None };
-    let udf = Udf::of(call).filter(|udf| udf.function.name == "cast_value")?;
-    (udf.options.types[0] == DataType::Binary && udf.options.returns.is_string()).then(|| &call.args[0])
-}
-
 /// The cast of a literal. One that fails is left to run, since its branch may never be taken.
 fn fold(expr: &Expr, from: &DataType, to: &DataType, context: &Context) -> Option<ScalarValue> {
     let Expr::Literal(value, _) = expr else { return None };
-    if matches!(value, ScalarValue::Binary(Some(bytes)) if str::from_utf8(bytes).is_err()) {
-        return None;
-    }
     if let ScalarValue::Utf8View(Some(text)) = value
         && let Some(special) = datetime::literal::special_value(text, to, context)
     {

@@ -154,7 +154,6 @@ fn to_binary(text: &str, format: &str) -> Option<Vec<u8>> {
     if is("hex") { from_hex(text) } else { (is("utf-8") || is("utf8")).then(|| text.into()) }
 }
 
-/// A STRING is always valid UTF-8 here, so these functions tell something only of a BINARY.
 fn utf8_row(name: &'static str, returns: DataType, kernel: fn(&Inputs<'_>) -> Result<ArrayRef>) -> Function {
     let row = Function::scalar(name, 1..=1, move |mut call| {
         if string_or_binary(&call.args) != Binary {

@@ -120,7 +120,7 @@ fn hasher<H: Hash>(array: &dyn Array) -> Result<Step<'_, H>> {
         Arrow::Interval(_) => leaf(array, move |hash, value: IntervalMonthDayNano| {
             int(int(long(hash, value.nanoseconds / 1000), value.days), value.months)
         }),
-        Arrow::Utf8View => leaf(array, |hash: H, text: &str| hash.then(text.as_bytes())),
+        Arrow::Utf8View => leaf(array, |hash: H, text: &str| hash.then(&*crate::cast::stray_bytes::to_bytes(text))),
         Arrow::Binary => leaf(array, |hash: H, bytes: &[u8]| hash.then(bytes)),
         Arrow::List(_) => {
             let lists = array.as_list::<i32>();

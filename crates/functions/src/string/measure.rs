@@ -8,6 +8,7 @@ use firesteel_common::DataType::{self, Boolean, Int, Long};
 use firesteel_common::Result;
 
 use super::{is_binary, length, resolve, row, string_or_binary};
+use crate::cast::stray_bytes;
 use crate::kernel::check_cancelled;
 use crate::{Fails, Function, Inputs};
 
@@ -65,7 +66,9 @@ fn size(name: &'static str, kernel: fn(&Inputs<'_>) -> Result<ArrayRef>) -> Func
 }
 
 fn byte_length(inputs: &Inputs<'_>, per_byte: i32) -> Result<ArrayRef> {
-    let bytes = arrow::compute::kernels::length::length(&inputs.array(0)?)?;
+    let values = inputs.array(0)?;
+    let values = if stray_bytes::are_in(&values) { stray_bytes::restored(values.as_string_view()) } else { values };
+    let bytes = arrow::compute::kernels::length::length(&values)?;
     let bytes = bytes.as_primitive::<Int32Type>();
     Ok(Arc::new(bytes.unary::<_, Int32Type>(|count| count.wrapping_mul(per_byte))))
 }

@@ -106,6 +106,11 @@ pub trait Encoder: Send + Sync {
         64 << 20
     }
 
+    /// Whether a STRING column may hold bytes that are not UTF-8. No format takes them in an array, a map or a struct.
+    fn keeps_stray_bytes(&self) -> bool {
+        false
+    }
+
     /// Encodes one or more batches as a row group, a stripe or a run of lines.
     fn encode(&self, batches: &[RecordBatch]) -> Result<Block>;
 

@@ -2,6 +2,7 @@
 
 mod filter;
 mod infer;
+mod metadata;
 mod partitions;
 mod pin;
 mod pruning;
@@ -59,7 +60,9 @@ pub struct FileTable {
 
 impl FileTable {
     pub fn new(warehouse: Arc<Warehouse>, table: Arc<Table>, settings: &Settings) -> Self {
-        let schema = Arc::new(Schema::new(table.columns.iter().map(|column| column.field.to_arrow()).collect_vec()));
+        let metadata = table.has_metadata().then(|| Table::metadata_column().to_arrow());
+        let fields = table.columns.iter().map(|column| column.field.to_arrow()).chain(metadata);
+        let schema = Arc::new(Schema::new(fields.collect_vec()));
         let settings = settings.clone();
         Self {
             warehouse,
@@ -96,10 +99,10 @@ impl FileTable {
 
     /// What one scan needs of the table.
     fn demand(&self, projection: Option<&[usize]>, filters: &[Expr]) -> Demand {
-        let first_partition_column = self.table.split_columns().0.len();
+        let partition_columns = self.table.split_columns().0.len()..self.table.columns.len();
         let (partition_filters, row_filters): (Vec<_>, Vec<_>) = (filters.iter().flat_map(split_conjunction).cloned())
-            .partition(|filter| self.positions(filter).all(|position| position >= first_partition_column));
-        let output = projection.map_or_else(|| (0..self.table.columns.len()).collect(), <[_]>::to_vec);
+            .partition(|filter| self.positions(filter).all(|position| partition_columns.contains(&position)));
+        let output = projection.map_or_else(|| (0..self.schema.fields().len()).collect(), <[_]>::to_vec);
         let filtered = row_filters.iter().flat_map(|filter| self.positions(filter));
         let columns = output.iter().copied().chain(filtered).collect::<BTreeSet<_>>().into_iter().collect();
         Demand { output, columns, partition_filters, row_filters }

@@ -21,11 +21,11 @@ use datafusion::physical_plan::{DisplayFormatType, apply_expression_roots};
 use firesteel_common::{Field, Result};
 use firesteel_functions::external;
 use futures::{StreamExt, TryStreamExt, future, stream};
-use itertools::Itertools;
 use object_store::ObjectStore;
 use parking_lot::Mutex;
 
 use super::filter::{RowFilter, columns_of};
+use super::metadata;
 use super::pruning::Pruner;
 use super::window::Window;
 use crate::format::{FileFormat, InputFile, ReadRequest, Rows, Scan};
@@ -46,7 +46,7 @@ pub struct Reading {
     pub schema: SchemaRef,
     /// For each of `file_columns`, the value that stands in where a file lacks it.
     pub defaults: Vec<ScalarValue>,
-    /// For each of the other columns, its position among the partition columns.
+    /// For each of the other columns, its position among the partition columns. `_metadata` is one past them.
     pub partition_columns: Vec<usize>,
     pub scan: Scan,
 }
@@ -192,9 +192,10 @@ impl Thread {
     fn open(&self, range: &PartitionedFile, file: &InputFile) -> Result<Option<OpenRange>> {
         let reading = &self.reading;
         let State { filter, pruner, .. } = &mut *self.state.lock();
-        let partition_values =
-            reading.partition_columns.iter().map(|&index| range.partition_values.get(index).cloned());
-        let mut constants = reading.defaults.iter().map(|_| None).chain(partition_values).collect_vec();
+        let mut constants = vec![None; reading.defaults.len()];
+        for &index in &reading.partition_columns {
+            constants.push(Some(range.partition_values.get(index).cloned().map_or_else(|| metadata::of(range), Ok)?));
+        }
         filter.refresh()?;
         if !filter.admits(&constants) {
             return Ok(None);

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::{JoinSet, SpawnedTask};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use firesteel_common::Result;
+use firesteel_common::{Result, bail};
+use firesteel_functions::cast::stray_bytes;
 use itertools::Itertools;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
@@ -188,8 +189,24 @@ impl Waiting {
     fn encode(self, job: &Job) -> Result<Option<Block>> {
         let mut batches: Vec<_> = self.segments.iter().map(Segment::read).try_collect()?;
         batches.extend(self.batches);
+        batches.iter().try_for_each(|batch| refuse_stray_bytes(batch, job))?;
         (self.rows > 0).then(|| job.encoder.encode(&batches)).transpose()
     }
+}
+
+fn refuse_stray_bytes(batch: &RecordBatch, job: &Job) -> Result<()> {
+    for (values, column) in batch.columns().iter().zip(&job.spec.table.columns) {
+        let is_kept = job.encoder.keeps_stray_bytes() && column.field.data_type.is_string();
+        if !is_kept && stray_bytes::are_in(values) {
+            bail!(
+                "INVALID_UTF8_STRING",
+                "A string in `{}` has bytes that are not UTF-8, which only a STRING column in Parquet keeps. Cast it to \
+                 BINARY, or replace them with make_valid_utf8.",
+                column.field.name
+            );
+        }
+    }
+    Ok(())
 }
 
 struct BlockTask {

@@ -3,6 +3,7 @@
 //! Unlike the library's reader, this keeps dictionary keys as keys, so a filter can test the dictionary alone and only
 //! the rows that pass are ever looked up. Functions here give `None` for a damaged page.
 
+use firesteel_functions::cast::stray_bytes;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, PrimitiveArray, StringViewArray, UInt32Array};
@@ -111,7 +112,7 @@ impl DataPage {
         for _ in 0..count {
             let (start, text) = (self.data.len() - rest.len(), next_value(&mut rest)?);
             if !page_is_ascii && !text.is_ascii() && simdutf8::basic::from_utf8(text).is_err() {
-                return self.repaired_strings();
+                return self.strings_with_stray_bytes();
             }
             longest = longest.max(text.len());
             views.push(view(&self.data, start, text.len()));
@@ -127,12 +128,12 @@ impl DataPage {
         Some(Arc::new(array))
     }
 
-    /// Spark lets a string hold any bytes, and shows those that are not UTF-8 as U+FFFD.
-    fn repaired_strings(&self) -> Option<ArrayRef> {
+    /// Spark lets a string hold any bytes.
+    fn strings_with_stray_bytes(&self) -> Option<ArrayRef> {
         let mut rest = &self.data[..];
         let strings = (0..self.rows).map(|row| match self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             true => Some(None),
-            false => next_value(&mut rest).map(|text| Some(String::from_utf8_lossy(text))),
+            false => next_value(&mut rest).map(|text| Some(stray_bytes::to_text(text))),
         });
         Some(Arc::new(strings.collect::<Option<StringViewArray>>()?))
     }

@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType as Arrow, Field as ArrowField, Float32Type, Floa
 use datafusion::common::hash_utils::{RandomState, create_hashes};
 use firesteel_common::settings::files::ParquetTimestamps;
 use firesteel_common::{DataType, Error, Field, Result, SPARK_VERSION, VERSION};
+use firesteel_functions::cast::stray_bytes;
 use itertools::Itertools;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
@@ -79,6 +80,10 @@ impl Encoder for ParquetEncoder {
         format!("{}.parquet", self.style.compression.1)
     }
 
+    fn keeps_stray_bytes(&self) -> bool {
+        true
+    }
+
     fn encode(&self, batches: &[RecordBatch]) -> Result<Block> {
         let mut properties =
             WriterProperties::builder().set_compression(self.style.compression.0).set_write_batch_size(4096);
@@ -98,7 +103,13 @@ impl Encoder for ParquetEncoder {
             for batch in batches {
                 let array = stored::array(batch.column(index), &field.data_type, self.style.timestamps)?;
                 any_nan = any_nan || (field.data_type.contains(&DataType::is_floating) && has_nan(&array));
-                let leaves = compute_leaves(self.schema.field(index), &array)?;
+                let leaves = match array.as_string_view_opt().filter(|strings| stray_bytes::are_in(strings)) {
+                    Some(strings) => {
+                        let bytes = self.schema.field(index).clone().with_data_type(Arrow::Binary);
+                        compute_leaves(&bytes, &stray_bytes::restored(strings))?
+                    }
+                    None => compute_leaves(self.schema.field(index), &array)?,
+                };
                 leaf_writers.extend(writers.by_ref().take(leaves.len() - leaf_writers.len()));
                 leaf_writers.iter_mut().zip(&leaves).try_for_each(|(writer, leaf)| writer.write(leaf))?;
             }
