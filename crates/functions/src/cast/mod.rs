@@ -19,7 +19,7 @@ pub use label::literal_label;
 pub use rules::{can_cast, can_store, can_up_cast};
 pub(crate) use rules::{fits_variant, may_give_null, same_structure};
 
-use crate::kernel::{Options, Udf};
+use crate::kernel::Options;
 use crate::{Context, Fails, Function, Inputs, Mode, Typed, datetime};
 
 pub(crate) fn functions() -> Vec<Function> {
