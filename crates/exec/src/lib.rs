@@ -1,7 +1,7 @@
 //! The optimizer, operators, and the sharing of memory and CPU.
 //!
 //! A [`Planner`] *imports* the analyzer's plan into a *tree* of its own, applies the *rules*, and *lowers* the tree to
-//! *operators*: DataFusion's for scans, limits and repartitioning, and ours for the rest.
+//! *operators*: DataFusion's for scans, limits and merges, and ours for the rest.
 
 mod import;
 mod lower;

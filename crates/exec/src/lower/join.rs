@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::Partitioning;
-use datafusion::physical_plan::repartition::RepartitionExec;
 use itertools::Itertools;
 
 use super::scan::KeyRequest;
 use super::{Lowering, columns_of, compiler};
 use crate::operators::join::{HashJoin, KeyFilter, PairExpr, Source};
+use crate::operators::spread::Spread;
 use crate::operators::{Exec, exec, partitions_of};
 use crate::scalar::{self, Compiler, Equality};
 use crate::tree::{Col, ColSet, Join, JoinKind, Node, Side};
@@ -60,7 +59,7 @@ impl Lowering<'_> {
         let mut probe = self.node(probe, &read, own.iter().map(|(_, request)| *request).chain(requests).collect())?;
         let work = if keys.is_empty() { join.rows[0] * join.rows[1] } else { join.rows[usize::from(builds_left)] };
         if work >= MIN_PARALLEL_ROWS && partitions_of(&probe) < self.threads {
-            probe = Arc::new(RepartitionExec::try_new(probe, Partitioning::RoundRobinBatch(self.threads))?);
+            probe = exec(Spread, vec![Arc::clone(&probe)], probe.schema(), self.threads);
         }
 
         let mut sources = Sources::new(&build, &probe);

@@ -19,15 +19,15 @@ use datafusion::catalog::Session;
 use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::{Partitioning, PhysicalExprRef, expressions};
+use datafusion::physical_expr::{PhysicalExprRef, expressions};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
 use firesteel_common::Settings;
 use firesteel_common::settings::execution::{RECURSION_LEVEL_LIMIT, RECURSION_ROW_LIMIT};
 use itertools::Itertools;
 use recursive::recursive;
 use scan::{KeyRequest, Opened};
 
+use crate::operators::exchange::{Exchange, Routing};
 use crate::operators::expand::Expand;
 use crate::operators::generate::Generate;
 use crate::operators::join::Target;
@@ -263,7 +263,9 @@ impl Lowering<'_> {
         if partitions_of(&input) == 1 || keys.is_empty() {
             return Ok(merged(input));
         }
-        Ok(Arc::new(RepartitionExec::try_new(input, Partitioning::Hash(keys, self.threads))?))
+        // DataFusion's RepartitionExec can deadlock once it spills.
+        let exchange = Exchange { routing: Routing::Hash(keys), sizing: None };
+        Ok(exec(exchange, vec![Arc::clone(&input)], input.schema(), self.threads))
     }
 }
 

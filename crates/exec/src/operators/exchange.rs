@@ -1,4 +1,4 @@
-//! The shuffle that a hint or DISTRIBUTE BY asks for. Like Spark's, it takes in all its rows before it gives any, and
+//! The shuffle of a window, a hint or DISTRIBUTE BY. Like Spark's, it takes in all its rows before it gives any, and
 //! may then merge and split partitions by their size. The partitions that this leaves over are empty.
 
 use std::fmt;
@@ -15,9 +15,10 @@ use firesteel_common::Settings;
 use firesteel_common::settings::execution as keys;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
+use parking_lot::Mutex;
 
 use super::shared::materialize;
-use super::store::{Store, read_all};
+use super::store::{Store, read_all, take_all};
 use super::{Batches, Exec, Once, Operator, Run, each_partition, evaluate_all};
 
 /// How many keys are sampled for each range partition. The sample ends with up to twice as many.
@@ -54,7 +55,7 @@ struct Piece {
 }
 
 pub struct Shuffled {
-    stores: Vec<Store>,
+    stores: Mutex<Vec<Store>>,
     pieces: Vec<Piece>,
 }
 
@@ -120,7 +121,7 @@ impl Exchange {
         let sizes = (0..buckets).map(|bucket| stores.iter().map(|store| store.bytes(bucket)).sum()).collect_vec();
         let whole = |bucket| Piece { buckets: bucket..bucket + 1, share: 0, shares: 1 };
         let pieces = self.sizing.map_or_else(|| (0..buckets).map(whole).collect(), |sizing| sizing.pieces(&sizes));
-        Ok(Shuffled { stores, pieces })
+        Ok(Shuffled { stores: stores.into(), pieces })
     }
 
     async fn route(
@@ -193,7 +194,10 @@ impl Operator for Exchange {
                 run.state.get(run.operator.shuffle(run.inputs[0].clone(), run.partitions, run.context)).await?;
             for Piece { buckets, share, shares } in shuffled.pieces.iter().skip(run.partition).step_by(run.partitions) {
                 for bucket in buckets.clone() {
-                    let mut batches = read_all(&shuffled.stores, bucket);
+                    let mut batches = match shares {
+                        1 => take_all(&mut shuffled.stores.lock(), bucket),
+                        _ => read_all(&shuffled.stores.lock(), bucket),
+                    };
                     while let Some(batch) = batches.try_next().await? {
                         let [start, end] = [*share, share + 1].map(|share| batch.num_rows() * share / shares);
                         output.emit(batch.slice(start, end - start)).await;

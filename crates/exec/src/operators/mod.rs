@@ -9,6 +9,7 @@ pub mod recursive;
 pub mod select;
 pub mod shared;
 pub mod sort;
+pub mod spread;
 mod store;
 pub mod top;
 pub mod union;

@@ -148,3 +148,8 @@ pub fn read_spilled(batches: Vec<Spilled>) -> Batches {
 pub fn read_all(stores: &[Store], bucket: usize) -> Batches {
     stream::iter(stores.iter().map(|store| store.read(bucket)).collect::<Vec<_>>()).flatten().boxed()
 }
+
+/// The same, for the last time.
+pub fn take_all(stores: &mut [Store], bucket: usize) -> Batches {
+    stream::iter(stores.iter_mut().map(|store| store.take(bucket)).collect::<Vec<_>>()).flatten().boxed()
+}

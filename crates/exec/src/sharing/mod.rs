@@ -16,7 +16,7 @@ use admission::{Admission, Slot};
 pub use batch_size::{compact, size_of_batch};
 use datafusion::error::DataFusionError;
 use datafusion::execution::config::SessionConfig;
-use datafusion::execution::disk_manager::DiskManagerBuilder;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use firesteel_common::settings::execution;
@@ -86,7 +86,8 @@ impl Resources {
         let cores = settings.get(&execution::MASTER).threads.or(settings.get(&execution::DRIVER_CORES));
         let cores = cores.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let scratch = Arc::new(Scratch::new(settings));
-        let disk = DiskManagerBuilder::default().with_temp_file_factory(Arc::new(scratch::Factory(scratch.clone())));
+        // Only our own operators spill.
+        let disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
         Ok(Self {
             threads: Threads::start(cores, housekeeping.handle().clone()),
             housekeeping: Some(housekeeping),

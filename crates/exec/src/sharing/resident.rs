@@ -25,7 +25,14 @@ impl Resident {
         let now = Instant::now();
         if now >= self.next_sample {
             self.next_sample = now + SAMPLE_INTERVAL;
-            self.fraction = resident_bytes().map_or(1.0, |bytes| self.fraction_at(bytes));
+            let fraction = || resident_bytes().map_or(1.0, |bytes| self.fraction_at(bytes));
+            self.fraction = match fraction() {
+                1.0 => 1.0,
+                _ => {
+                    release_free_memory();
+                    fraction()
+                }
+            };
         }
         self.fraction
     }
@@ -35,6 +42,11 @@ impl Resident {
         let used = (bytes - self.memory) / self.overhead;
         (1.0 - (used - 0.25) * 1.5).clamp(MIN_FRACTION, 1.0)
     }
+}
+
+/// Makes the allocator give back what it keeps, which it otherwise does only while the process goes on allocating.
+pub(super) fn release_free_memory() {
+    mimalloc::collect(true);
 }
 
 /// `None` on a system other than Linux.

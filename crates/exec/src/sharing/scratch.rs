@@ -3,10 +3,8 @@
 //! They have no name, so the operating system removes each when it is closed, even after a crash.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -14,16 +12,9 @@ use arrow::array::RecordBatch;
 use arrow::buffer::MutableBuffer;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use bytes::Bytes;
 use datafusion::execution::TaskContext;
-use datafusion::execution::spill_file::{SpillFile, SpillWriter, TempFileFactory};
 use firesteel_common::settings::execution;
 use firesteel_common::{Error, Result, Settings, bail, error};
-use firesteel_functions::external;
-use futures::{Stream, StreamExt};
-
-/// How much of a spill file is read at a time. A merge reads many files at once.
-const READ_BYTES: u64 = 128 << 10;
 
 pub struct Scratch {
     folders: Vec<PathBuf>,
@@ -113,61 +104,5 @@ impl Spilled {
 impl Drop for ScratchFile {
     fn drop(&mut self) {
         self.scratch.used.fetch_sub(*self.length.get_mut(), Ordering::Relaxed);
-    }
-}
-
-/// Gives DataFusion's operators their spill files.
-pub(super) struct Factory(pub Arc<Scratch>);
-
-struct Spill(Arc<ScratchFile>);
-
-impl TempFileFactory for Factory {
-    fn create_temp_file(&self, _: &str) -> datafusion::error::Result<Arc<dyn SpillFile>> {
-        Ok(Arc::new(Spill(self.0.create().map_err(external)?)))
-    }
-}
-
-impl SpillFile for Spill {
-    fn size(&self) -> Option<u64> {
-        Some(self.0.bytes())
-    }
-
-    /// A repartition reads a file that is still being written, so the end is looked up anew for each piece.
-    fn read_stream(
-        &self,
-    ) -> datafusion::error::Result<Pin<Box<dyn Stream<Item = datafusion::error::Result<Bytes>> + Send>>> {
-        let (spill, mut offset) = (Arc::clone(&self.0), 0);
-        let pieces = std::iter::from_fn(move || {
-            let mut piece = vec![0; READ_BYTES as usize];
-            let length = match spill.file.read_at(&mut piece, offset) {
-                Ok(0) => return None,
-                Ok(length) => length,
-                Err(cause) => return Some(Err(cause.into())),
-            };
-            offset += length as u64;
-            piece.truncate(length);
-            Some(Ok(piece.into()))
-        });
-        Ok(futures::stream::iter(pieces).boxed())
-    }
-
-    fn open_writer(&self) -> datafusion::error::Result<Box<dyn SpillWriter>> {
-        Ok(Box::new(Spill(Arc::clone(&self.0))))
-    }
-}
-
-impl Write for Spill {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.append(bytes).map(|_| bytes.len()).map_err(|error| io::Error::other(error.boxed()))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl SpillWriter for Spill {
-    fn finish(&mut self) -> datafusion::error::Result<()> {
-        Ok(())
     }
 }

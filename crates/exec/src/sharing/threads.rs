@@ -141,6 +141,7 @@ impl Threads {
         }
         state.idle -= 1;
         drop(state);
+        super::resident::release_free_memory();
     }
 
     fn run(&self, task: Runnable, client: Arc<Client>) -> (Option<Slice>, Duration) {

@@ -14,16 +14,21 @@ use super::{Job, Key, WrittenFile};
 use crate::format::{Assembler, Block};
 use crate::warehouse::{layout, storage};
 
+/// A file of this size goes to the disk while the next one is encoded.
+const EARLY_SYNC_BYTES: u64 = 32 << 20;
+
 pub struct Series {
     job: Arc<Job>,
     key: Arc<Key>,
     current: Option<(Box<dyn Assembler>, WrittenFile)>,
     closed: Vec<WrittenFile>,
+    /// For each of `closed`, its sync, if that has begun.
+    syncs: Vec<Option<SpawnedTask<Result<()>>>>,
 }
 
 impl Series {
     pub fn new(job: Arc<Job>, key: Arc<Key>) -> Self {
-        Self { job, key, current: None, closed: Vec::new() }
+        Self { job, key, current: None, closed: Vec::new(), syncs: Vec::new() }
     }
 
     /// Writes one file with no rows.
@@ -50,6 +55,8 @@ impl Series {
     pub fn close_file(&mut self) -> Result<()> {
         if let Some((assembler, mut file)) = self.current.take() {
             self.write(&mut file, &assembler.finish()?)?;
+            let path = self.job.spec.folder.join(&file.path);
+            self.syncs.push((file.bytes >= EARLY_SYNC_BYTES).then(|| SpawnedTask::spawn_blocking(move || sync(&path))));
             self.closed.push(file);
         }
         Ok(())
@@ -57,14 +64,15 @@ impl Series {
 
     /// Gives the closed files once they are on the disk.
     pub async fn sync(self) -> Result<Vec<WrittenFile>> {
-        let sync_all = move || {
-            for file in &self.closed {
-                let path = self.job.spec.folder.join(&file.path);
-                File::open(&path).and_then(|file| file.sync_all()).map_err(|cause| unwritable(&path, &cause))?;
+        let mut rest = Vec::new();
+        for (file, begun) in self.closed.iter().zip(self.syncs) {
+            match begun {
+                Some(sync) => sync.join_unwind().await??,
+                None => rest.push(self.job.spec.folder.join(&file.path)),
             }
-            Ok(self.closed)
-        };
-        SpawnedTask::spawn_blocking(sync_all).join_unwind().await?
+        }
+        SpawnedTask::spawn_blocking(move || rest.iter().try_for_each(|path| sync(path))).join_unwind().await??;
+        Ok(self.closed)
     }
 
     /// Named as Spark names its files. Spark reads the bucket from the name.
@@ -88,6 +96,10 @@ impl Series {
         file.bytes += bytes.len() as u64;
         Ok(())
     }
+}
+
+fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|file| file.sync_all()).map_err(|cause| unwritable(path, &cause))
 }
 
 fn unwritable(path: &Path, cause: &io::Error) -> Error {
