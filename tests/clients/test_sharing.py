@@ -23,6 +23,9 @@ LARGE_QUERIES = {
     "windows": """SELECT sum(hash(*)) FROM (
         SELECT *, sum(id) OVER (PARTITION BY id % 2), lag(text) OVER w, rank() OVER w, ntile(7) OVER w
         FROM t WINDOW w AS (PARTITION BY id % 2 ORDER BY mixed))""",
+    "ranks and shifts": """SELECT sum(hash(*)) FROM (
+        SELECT id, text, rank() OVER ties, dense_rank() OVER ties, lead(text, 9000, 'end') OVER w, lag(id, 20000) OVER w
+        FROM t WINDOW ties AS (ORDER BY mixed DIV 5000), w AS (ORDER BY mixed))""",
     "shuffle": "SELECT sum(hash(*)) FROM (SELECT /*+ REPARTITION(50, mixed) */ * FROM t)",
 }
 

@@ -6,8 +6,7 @@ use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
 use datafusion::physical_expr::PhysicalSortExpr;
-use datafusion::physical_plan::InputOrderMode;
-use datafusion::physical_plan::windows::{BoundedWindowAggExec, create_window_expr};
+use datafusion::physical_plan::windows::create_window_expr;
 use itertools::Itertools;
 
 use super::aggregate::guard;
@@ -38,11 +37,6 @@ impl Lowering<'_> {
             other => internal_err!("{other} is not a window function"),
         });
         let compiled: Vec<_> = compiled.try_collect()?;
-        // The whole input is one partition, so it is worth not holding it.
-        if partition_by.is_empty() && compiled.iter().all(|call| call.expr.uses_bounded_memory()) {
-            let calls = compiled.into_iter().map(|call| call.expr).collect();
-            return Ok(Arc::new(BoundedWindowAggExec::try_new(calls, input, InputOrderMode::Sorted, false)?));
-        }
         let schema = self.columns.schema(columns_of(&input).into_iter().chain(calls.iter().map(|(column, _)| *column)));
         Ok(over(input, Window { partition_by, calls: compiled }, schema))
     }

@@ -66,17 +66,6 @@ impl Window {
         })
     }
 
-    /// Whether the first row of `next` is in the same partition as the last of `before`.
-    fn continues(&self, before: &RecordBatch, next: &RecordBatch) -> Result<bool> {
-        let last = evaluate_all(&self.partition_by, &before.slice(before.num_rows() - 1, 1))?;
-        for (last, first) in last.iter().zip(evaluate_all(&self.partition_by, &next.slice(0, 1))?) {
-            if make_comparator(last, &first, SortOptions::default())?(0, 0).is_ne() {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
     /// `held` is a number of whole partitions.
     fn evaluate(&self, held: Vec<RecordBatch>, schema: &SchemaRef) -> Result<RecordBatch> {
         let Some(input_schema) = held.first().map(RecordBatch::schema) else {
@@ -107,13 +96,28 @@ impl Window {
     }
 }
 
+/// Whether the first row of `next` has the same `keys` as the last of `before`.
+fn continues(keys: &[PhysicalExprRef], before: &RecordBatch, next: &RecordBatch) -> Result<bool> {
+    let last = evaluate_all(keys, &before.slice(before.num_rows() - 1, 1))?;
+    for (last, first) in last.iter().zip(evaluate_all(keys, &next.slice(0, 1))?) {
+        if make_comparator(last, &first, SortOptions::default())?(0, 0).is_ne() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn order_keys(call: &dyn WindowExpr) -> Vec<PhysicalExprRef> {
+    call.order_by().iter().map(|key| key.expr.clone()).collect()
+}
+
 fn rank_each(
     ranking: Ranking,
     call: &dyn WindowExpr,
     batch: &RecordBatch,
     partitions: &[Range<usize>],
 ) -> Result<ArrayRef> {
-    let order = evaluate_all(&call.order_by().iter().map(|key| key.expr.clone()).collect_vec(), batch)?;
+    let order = evaluate_all(&order_keys(call), batch)?;
     let mut is_new_value = vec![ranking == Ranking::RowNumber; batch.num_rows()];
     if ranking != Ranking::RowNumber && !order.is_empty() {
         arrow::compute::partition(&order)?.ranges().into_iter().for_each(|ties| is_new_value[ties.start] = true);
@@ -226,7 +230,8 @@ impl Operator for Window {
             let mut before: Option<RecordBatch> = None;
             while let Some(batch) = input.try_next().await? {
                 let Some(last) = run.operator.partitions(&batch)?.pop().filter(|it| !it.is_empty()) else { continue };
-                let continues = before.map_or(Ok(true), |before| run.operator.continues(&before, &batch))?;
+                let continues =
+                    before.map_or(Ok(true), |before| continues(&run.operator.partition_by, &before, &batch))?;
                 if last.start > 0 || !continues {
                     let mut closed = open.close(batch.slice(0, last.start), continues, &run)?;
                     while let Some(batch) = closed.try_next().await? {
