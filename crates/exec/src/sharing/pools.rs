@@ -85,7 +85,11 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 fn read(path: &Path) -> Result<HashMap<String, Policy>> {
-    let policies = fs::read_to_string(path).map_err(|cause| cause.to_string()).and_then(|xml| parse(&xml));
+    let parse = |bytes: Vec<u8>| match encoding_rs::UTF_8.decode(&bytes) {
+        (xml, _, false) => parse(&xml),
+        _ => Err("it is not UTF-8; save it as that".to_owned()),
+    };
+    let policies = fs::read(path).map_err(|cause| cause.to_string()).and_then(parse);
     policies.map_err(|cause| {
         error!("INVALID_CONF_VALUE", "Cannot use {} as spark.scheduler.allocation.file: {cause}.", path.display())
     })
