@@ -76,11 +76,11 @@ def looping(server: Server, sql: str, pools: list[str]) -> Iterator[Counter[str]
 
 
 def memory(scratch: Path, queries: Mapping[str, str], scale: float, limit_mb: int) -> None:
-    """The answers under the limit must be those of a server with the default memory."""
+    """The answers under the limit must be those of a server with 8 GB."""
     queries = {**queries, **WHOLE_TABLE}
     limits = ["--driver-memory", f"{limit_mb}m", "--conf", f"spark.driver.memoryOverhead={OVERHEAD_MB}m"]
     answers, rows = [], []
-    for name, flags in [("default", []), (f"{limit_mb}m", limits)]:
+    for name, flags in [("8g", ["--driver-memory", "8g"]), (f"{limit_mb}m", limits)]:
         with firesteel(scratch / name, *flags) as server, tpch_session(server, scale) as session:
             start = time.perf_counter()
             answers.append({query: session.query(sql).rows for query, sql in queries.items()})

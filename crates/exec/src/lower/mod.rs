@@ -260,8 +260,8 @@ impl Lowering<'_> {
 
     /// Rows with equal keys in one partition, with a partition for each thread.
     fn by_hash(&self, input: Exec, keys: Vec<PhysicalExprRef>) -> Result<Exec> {
-        if partitions_of(&input) == 1 || keys.is_empty() {
-            return Ok(merged(input));
+        if partitions_of(&input) == 1 {
+            return Ok(input);
         }
         // DataFusion's RepartitionExec can deadlock once it spills.
         let exchange = Exchange { routing: Routing::Hash(keys), sizing: None };

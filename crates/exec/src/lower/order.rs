@@ -37,11 +37,7 @@ impl Lowering<'_> {
             let top = Top { partition_by: Vec::new(), order_by: order[..1].to_vec(), rank, is_dense: false, targets };
             input = over(input.clone(), top, input.schema());
         }
-        let sorted = sort_partitions(input, order.clone(), fetch);
-        Ok(match LexOrdering::new(order).filter(|_| partitions_of(&sorted) > 1) {
-            Some(order) => Arc::new(SortPreservingMergeExec::new(order, sorted).with_fetch(fetch)),
-            None => sorted,
-        })
+        Ok(sort_all(input, order, fetch))
     }
 
     /// Asks the scans to drop the rows that cannot be among the first `fetch`, if some come before the scans end.
@@ -102,6 +98,15 @@ impl Lowering<'_> {
         node.op.add_reads(&mut needed);
         let input = self.node(&node.inputs[0], &needed, requests)?;
         self.narrow(input, &needed)
+    }
+}
+
+/// One partition, of all the rows in order.
+pub fn sort_all(input: Exec, order: Vec<PhysicalSortExpr>, fetch: Option<usize>) -> Exec {
+    let sorted = sort_partitions(input, order.clone(), fetch);
+    match LexOrdering::new(order).filter(|_| partitions_of(&sorted) > 1) {
+        Some(order) => Arc::new(SortPreservingMergeExec::new(order, sorted).with_fetch(fetch)),
+        None => merged(sorted),
     }
 }
 

@@ -10,7 +10,7 @@ use datafusion::physical_plan::windows::create_window_expr;
 use itertools::Itertools;
 
 use super::aggregate::guard;
-use super::order::sort_partitions;
+use super::order::{sort_all, sort_partitions};
 use super::{Lowering, columns_of, compiler, over};
 use crate::operators::Exec;
 use crate::operators::window::{Call, OnePass, Ranking, Window};
@@ -30,6 +30,7 @@ impl Lowering<'_> {
         let order = order.chain(compiler.order(&first.params.order_by)?).collect();
         let input = match node.inputs[0].is_sorted_for(&node.op) {
             true => input,
+            false if partition_by.is_empty() => sort_all(input, order, None),
             false => sort_partitions(self.by_hash(input, partition_by.clone())?, order, None),
         };
         let compiled = calls.iter().map(|(column, call)| match call {

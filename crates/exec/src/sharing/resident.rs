@@ -4,6 +4,10 @@ use std::time::{Duration, Instant};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(5);
 
+/// Past this part of its memory, the process gives back what the allocator keeps, at this interval.
+const NEAR_FRACTION: f64 = 0.8;
+const RELEASE_INTERVAL: Duration = Duration::from_millis(100);
+
 /// Operators keep this much of their budget however full the process is, so that they go on.
 const MIN_FRACTION: f64 = 0.25;
 
@@ -13,11 +17,18 @@ pub(super) struct Resident {
     overhead: f64,
     fraction: f64,
     next_sample: Instant,
+    next_release: Instant,
 }
 
 impl Resident {
     pub fn new(memory: f64, overhead: f64) -> Self {
-        Self { memory, overhead: overhead.max(1.0), fraction: 1.0, next_sample: Instant::now() }
+        Self {
+            memory,
+            overhead: overhead.max(1.0),
+            fraction: 1.0,
+            next_sample: Instant::now(),
+            next_release: Instant::now(),
+        }
     }
 
     /// The part of the budget that caches, and operators which can spill, may use.
@@ -25,14 +36,13 @@ impl Resident {
         let now = Instant::now();
         if now >= self.next_sample {
             self.next_sample = now + SAMPLE_INTERVAL;
-            let fraction = || resident_bytes().map_or(1.0, |bytes| self.fraction_at(bytes));
-            self.fraction = match fraction() {
-                1.0 => 1.0,
-                _ => {
-                    release_free_memory();
-                    fraction()
-                }
-            };
+            let mut bytes = resident_bytes().unwrap_or(0.0);
+            let is_near = bytes > self.memory * NEAR_FRACTION && now >= self.next_release;
+            if is_near || self.fraction_at(bytes) < 1.0 {
+                release_free_memory();
+                (bytes, self.next_release) = (resident_bytes().unwrap_or(0.0), now + RELEASE_INTERVAL);
+            }
+            self.fraction = self.fraction_at(bytes);
         }
         self.fraction
     }

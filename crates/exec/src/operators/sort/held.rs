@@ -1,7 +1,7 @@
 //! The rows that a sort has in memory, with their keys as bytes that compare in the order of the rows.
 
 use arrow::array::{Array, RecordBatch};
-use arrow::compute::interleave;
+use arrow::compute::{concat_batches, interleave};
 use arrow::datatypes::SchemaRef;
 use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::Result;
@@ -12,6 +12,9 @@ use itertools::Itertools;
 use super::keys::{self, Entry};
 use crate::operators::store::{compact, size_of_batch};
 use crate::operators::{BATCH_ROWS, Batches, batch_of, evaluate_all, slices};
+
+const FEW_BATCHES: usize = 100;
+const MAX_CHUNK_BYTES: usize = 32 << 20;
 
 pub struct Held {
     schema: SchemaRef,
@@ -67,7 +70,7 @@ impl Held {
         (bytes * self.rows / self.row_bytes.max(1)).clamp(1, BATCH_ROWS)
     }
 
-    pub async fn sorted(self, batch_bytes: usize) -> Batches {
+    pub async fn sorted(self, batch_bytes: usize) -> Result<Batches> {
         let step = self.rows_in(batch_bytes);
         let Self { schema, batches, keys, rows, .. } = self;
         let numbers = |(index, batch): (usize, &RecordBatch)| index * BATCH_ROWS..index * BATCH_ROWS + batch.num_rows();
@@ -75,7 +78,13 @@ impl Held {
         entries.extend(batches.iter().enumerate().flat_map(numbers).map(|number| Entry::new(number as u32)));
         let place = |number: u32| (number as usize / BATCH_ROWS, number as usize % BATCH_ROWS);
         keys::sort(&mut entries, |number| keys[place(number).0].row(place(number).1).data()).await;
+        drop(keys);
 
+        let (batches, starts) = in_chunks(batches, &schema).await?;
+        let place = move |number: u32| {
+            let (chunk, start) = starts[place(number).0];
+            (chunk, start + place(number).1)
+        };
         let gather = move |start: usize| {
             let places = entries[start..rows.min(start + step)].iter().map(|entry| place(entry.number())).collect_vec();
             let column = |index| {
@@ -88,6 +97,28 @@ impl Held {
             tokio::task::coop::consume_budget().await;
             start
         };
-        stream::iter((0..rows).step_by(step)).then(pause).map(gather).boxed()
+        Ok(stream::iter((0..rows).step_by(step)).then(pause).map(gather).boxed())
     }
+}
+
+/// Each call of `interleave` looks at all its inputs, so many batches are first copied into a few. Gives those, and for
+/// each of `batches`, its chunk and its first row there.
+async fn in_chunks(batches: Vec<RecordBatch>, schema: &SchemaRef) -> Result<(Vec<RecordBatch>, Vec<(usize, usize)>)> {
+    if batches.len() <= FEW_BATCHES {
+        let starts = (0..batches.len()).map(|index| (index, 0)).collect();
+        return Ok((batches, starts));
+    }
+    let chunk_bytes = (batches.iter().map(size_of_batch).sum::<usize>() / FEW_BATCHES).min(MAX_CHUNK_BYTES);
+    let (mut chunks, mut starts, mut batches) = (Vec::new(), Vec::new(), batches.into_iter().peekable());
+    while batches.peek().is_some() {
+        let (mut together, mut rows, mut bytes) = (Vec::new(), 0, 0);
+        while let Some(batch) = batches.next_if(|_| bytes <= chunk_bytes) {
+            starts.push((chunks.len(), rows));
+            (rows, bytes) = (rows + batch.num_rows(), bytes + size_of_batch(&batch));
+            together.push(batch);
+        }
+        chunks.push(concat_batches(schema, &together)?);
+        tokio::task::yield_now().await;
+    }
+    Ok((chunks, starts))
 }

@@ -113,15 +113,15 @@ impl Operator for Sort {
                         Some(runs) => runs,
                         none => none.insert(Runs::new(&held, &run)?),
                     };
-                    runs.add(std::mem::replace(&mut held, empty()?).sorted(RUN_BATCH_BYTES).await).await?;
+                    runs.add(std::mem::replace(&mut held, empty()?).sorted(RUN_BATCH_BYTES).await?).await?;
                     reservation.free();
                 }
             }
             drop(input);
             let mut sorted = match runs {
-                None => held.sorted(OUTPUT_BATCH_BYTES).await,
+                None => held.sorted(OUTPUT_BATCH_BYTES).await?,
                 Some(mut runs) => {
-                    runs.add(held.sorted(RUN_BATCH_BYTES).await).await?;
+                    runs.add(held.sorted(RUN_BATCH_BYTES).await?).await?;
                     reservation.resize(2 * RUN_BATCH_BYTES * runs.runs.len().min(runs.merged_at_once));
                     runs.merged(&run).await?
                 }
