@@ -112,6 +112,14 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// For the arguments that Spark does not cast: each must be an untyped NULL, or of its type in any collation.
+    pub fn refuse_cast(&self, indices: impl IntoIterator<Item = usize>, to: &DataType) -> Result<()> {
+        let fits = |given: &DataType| given == to || *given == DataType::Null || given.is_string() && to.is_string();
+        let mut wrong =
+            indices.into_iter().filter(|index| self.args.get(*index).is_some_and(|arg| !fits(&arg.data_type)));
+        wrong.next().map_or(Ok(()), |index| Err(self.wrong_type(index, &to.sql())))
+    }
+
     pub fn wrong_type(&self, index: usize, expected: &str) -> Error {
         let arg = &self.args[index];
         error!(

@@ -93,6 +93,7 @@ impl Builder {
             DataType::String | DataType::CollatedString(_) | DataType::Char(_) | DataType::Varchar(_) => {
                 each(array, |text: &str, out| out.push_str(text))
             }
+            DataType::Binary if hive => each(array, |bytes: &[u8], out| out.push_str(&String::from_utf8_lossy(bytes))),
             DataType::Binary => each(array, |bytes: &[u8], out| out.push_str(&super::stray_bytes::to_text(bytes))),
             DataType::Date => each(array, datetime::write_date),
             DataType::Timestamp => each(array, move |micros, out| datetime::write_timestamp(micros, zone, out)),

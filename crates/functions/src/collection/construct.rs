@@ -23,6 +23,7 @@ pub(super) fn functions() -> Vec<Function> {
         Function::scalar("named_struct", 0..=usize::MAX, resolve_named_struct)
             .doc("name, expr[, ...]", "A struct with these field names and values."),
         Function::scalar("array_repeat", 2..=2, |mut call| {
+            call.refuse_cast([1], &DataType::Int)?;
             call.expect_at(1, &DataType::Int)?;
             let returns = DataType::array(call.args[0].data_type.clone());
             call.run(returns)

@@ -34,8 +34,8 @@ pub(super) fn functions() -> Vec<Function> {
         Function::scalar("array_insert", 3..=3, resolve_array_insert)
             .kernel(array_insert)
             .doc("array, pos, element", "The array with `element` at `pos`, padded with NULLs if that is past an end."),
-        Function::scalar("array_compact", 1..=1, |call| {
-            let element = call.array_at(0)?;
+        Function::scalar("array_compact", 1..=1, |mut call| {
+            let element = call.array_or_null_at(0)?;
             call.run(DataType::array(element))
         })
         .kernel(array_compact)
@@ -172,6 +172,7 @@ fn flatten(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 }
 
 fn resolve_array_join(call: Call<'_>) -> Result<Typed> {
+    call.refuse_cast(1..3, &DataType::String)?;
     let text = call.array_at(0).ok().filter(DataType::is_string).unwrap_or(DataType::String);
     call.expect(&[DataType::array(text.clone()), text.clone()])?.run(text)
 }

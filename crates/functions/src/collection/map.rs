@@ -19,8 +19,8 @@ use crate::{Call, Context, Fails, Function, Inputs, Typed, cast};
 
 pub(super) fn functions() -> Vec<Function> {
     let side = |name, side: usize| {
-        Function::scalar(name, 1..=1, move |call| {
-            let (key, value) = call.map_at(0)?;
+        Function::scalar(name, 1..=1, move |mut call| {
+            let (key, value) = call.map_or_null_at(0)?;
             call.run(DataType::array(if side == 0 { key } else { value }))
         })
         .kernel(move |inputs| {
@@ -34,8 +34,8 @@ pub(super) fn functions() -> Vec<Function> {
         Function::internal("map_join", map_join).fails(Fails::Never),
         Function::scalar("map", 0..=usize::MAX, resolve_map)
             .doc("[key, value, ...]", "A map of these keys and values."),
-        Function::scalar("map_from_arrays", 2..=2, |call| {
-            let entry = entry_type(&call.array_at(0)?, &call.array_at(1)?);
+        Function::scalar("map_from_arrays", 2..=2, |mut call| {
+            let entry = entry_type(&call.array_or_null_at(0)?, &call.array_or_null_at(1)?);
             let context = call.context;
             checked_map(call.run(DataType::array(entry))?, context)
         })
@@ -54,7 +54,7 @@ pub(super) fn functions() -> Vec<Function> {
         side("map_keys", 0).doc("map", "The keys, as an array."),
         side("map_values", 1).doc("map", "The values, as an array."),
         Function::scalar("map_entries", 1..=1, |mut call| {
-            call.map_at(0)?;
+            call.map_or_null_at(0)?;
             entries(call.args.remove(0), call.context)
         })
         .kernel(|inputs| Lists::argument(inputs, 0)?.dense().and_then(|(shape, entries)| shape.list(entries)))
@@ -125,6 +125,7 @@ fn resolve_map_concat(call: Call<'_>) -> Result<Typed> {
 }
 
 fn resolve_str_to_map(call: Call<'_>) -> Result<Typed> {
+    call.refuse_cast(0..3, &DataType::String)?;
     let call = call.with_defaults(&[",", ":"].map(Typed::string));
     let (args, context) = (&call.args, call.context);
     let entries = context.call("split", args[..2].to_vec())?;

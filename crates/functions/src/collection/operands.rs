@@ -58,6 +58,22 @@ impl Call<'_> {
         }
     }
 
+    /// As [`Self::array_at`], where Spark takes an untyped NULL for an array.
+    pub(super) fn array_or_null_at(&mut self, index: usize) -> Result<DataType> {
+        if self.args[index].data_type == DataType::Null {
+            self.cast_at(index, &DataType::array(DataType::Null))?;
+        }
+        self.array_at(index)
+    }
+
+    /// The same, for a map.
+    pub(super) fn map_or_null_at(&mut self, index: usize) -> Result<(DataType, DataType)> {
+        if self.args[index].data_type == DataType::Null {
+            self.cast_at(index, &DataType::map(DataType::Null, DataType::Null))?;
+        }
+        self.map_at(index)
+    }
+
     pub(crate) fn cast_at(&mut self, index: usize, to: &DataType) -> Result<()> {
         self.args[index] = cast::cast(self.args[index].clone(), to, self.context)?;
         Ok(())

@@ -14,8 +14,8 @@ use crate::coercion::{tightest_type, wider_type_without_strings};
 use crate::{Call, Fails, Function, Inputs, Mode, Typed};
 
 pub(super) fn functions() -> Vec<Function> {
-    let element = |call: Call<'_>| {
-        let element = call.array_at(0)?;
+    let element = |mut call: Call<'_>| {
+        let element = call.array_or_null_at(0)?;
         call.check_orderable(&element)?;
         call.run(element)
     };
@@ -38,6 +38,9 @@ pub(super) fn functions() -> Vec<Function> {
         .fails(Fails::Never)
         .doc("array, value", "Whether an element equals `value`; NULL if none does and one is NULL."),
         Function::scalar("array_position", 2..=2, |mut call| {
+            if let (Ok(element), DataType::Null) = (call.array_at(0), &call.args[1].data_type) {
+                call.cast_at(1, &element)?;
+            }
             call.match_sought(tightest_type)?;
             call.run(DataType::Long)
         })

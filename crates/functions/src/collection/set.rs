@@ -17,8 +17,8 @@ type Combine = fn(&mut KeySet, Range<usize>, Range<usize>, &mut Vec<usize>);
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
-        Function::scalar("array_distinct", 1..=1, |call| {
-            let array = DataType::array(call.array_at(0)?);
+        Function::scalar("array_distinct", 1..=1, |mut call| {
+            let array = DataType::array(call.array_or_null_at(0)?);
             call.check_orderable(&array)?;
             call.run(array)
         })

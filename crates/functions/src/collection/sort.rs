@@ -28,8 +28,8 @@ pub(super) fn functions() -> Vec<Function> {
             .kernel(array_sort)
             .fails(Fails::Never)
             .doc("array[, (a, b) -> order]", "The array in ascending order with NULLs last, or in the lambda's order."),
-        Function::scalar("shuffle", 1..=1, |call| {
-            let array = DataType::array(call.array_at(0)?);
+        Function::scalar("shuffle", 1..=1, |mut call| {
+            let array = DataType::array(call.array_or_null_at(0)?);
             call.run(array)
         })
         .kernel(shuffle)
@@ -40,8 +40,8 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn resolve_sort_array(call: Call<'_>) -> Result<Typed> {
-    let call = call.with_defaults(&[Typed::boolean(true)]);
-    let array = DataType::array(call.array_at(0)?);
+    let mut call = call.with_defaults(&[Typed::boolean(true)]);
+    let array = DataType::array(call.array_or_null_at(0)?);
     call.check_orderable(&array)?;
     if call.args[1].data_type != DataType::Boolean || !call.args[1].is_foldable() {
         return Err(call.wrong_type(1, "a constant BOOLEAN"));

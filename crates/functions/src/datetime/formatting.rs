@@ -101,6 +101,7 @@ fn resolve_unix(mut call: Call<'_>) -> Result<Typed> {
     if call.args.is_empty() {
         call.args.push(context.call("current_timestamp", Vec::new())?);
     }
+    call.refuse_cast([1], &DataType::String)?;
     let call = call.with_defaults(&[Typed::string(DEFAULT_PATTERN)]);
     let label = call.label();
     let to = if call.args[0].data_type == TimestampNtz { TimestampNtz } else { Timestamp };

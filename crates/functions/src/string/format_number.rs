@@ -29,6 +29,7 @@ fn resolve(mut call: Call<'_>) -> Result<Typed> {
     match &call.args[0].data_type {
         DataType::Decimal(..) => {}
         whole if whole.is_integral() => call.expect_at(0, &Long)?,
+        text if text.is_string() => return Err(call.wrong_type(0, "a number")),
         _ => call.expect_at(0, &Double)?,
     }
     let second = if call.args[1].data_type.is_string() { DataType::String } else { Int };

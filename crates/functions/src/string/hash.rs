@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType as Arrow, IntervalMonthDayNano, IntervalUnit};
 use firesteel_common::{DataType, Error, Result, bail};
 use twox_hash::XxHash64;
 
+use crate::cast::stray_bytes;
 use crate::kernel::Column;
 use crate::{Call, Fails, Function, Inputs, Typed};
 
@@ -120,7 +121,7 @@ fn hasher<H: Hash>(array: &dyn Array) -> Result<Step<'_, H>> {
         Arrow::Interval(_) => leaf(array, move |hash, value: IntervalMonthDayNano| {
             int(int(long(hash, value.nanoseconds / 1000), value.days), value.months)
         }),
-        Arrow::Utf8View => leaf(array, |hash: H, text: &str| hash.then(&*crate::cast::stray_bytes::to_bytes(text))),
+        Arrow::Utf8View => leaf(array, |hash: H, text: &str| hash.then(&stray_bytes::to_bytes(text))),
         Arrow::Binary => leaf(array, |hash: H, bytes: &[u8]| hash.then(bytes)),
         Arrow::List(_) => {
             let lists = array.as_list::<i32>();

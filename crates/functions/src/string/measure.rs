@@ -44,13 +44,14 @@ pub(super) fn functions() -> Vec<Function> {
         Function::scalar("levenshtein", 2..=3, |call| resolve(call, &[DataType::String, DataType::String, Int], &Int))
             .kernel(levenshtein)
             .doc("str1, str2[, threshold]", "The edit distance, or -1 if it is above the threshold."),
-        row("soundex", text(), DataType::String, |inputs| {
-            inputs.map_text(|(text,): (&str,), out| {
-                write_soundex(text, out);
-                Ok(Some(()))
+        Function::scalar("soundex", 1..=1, super::resolve_text)
+            .kernel(|inputs| {
+                inputs.map_text(|(text,): (&str,), out| {
+                    write_soundex(text, out);
+                    Ok(Some(()))
+                })
             })
-        })
-        .doc("str", "The Soundex code, or the string itself if it does not start with a letter."),
+            .doc("str", "The Soundex code, or the string itself if it does not start with a letter."),
         row("luhn_check", text(), Boolean, |inputs| inputs.map(|(digits,): (&str,)| Ok(Some(passes_luhn(digits)))))
             .doc("str", "Whether the digits pass the Luhn check, as card numbers do."),
     ];

@@ -78,6 +78,12 @@ fn resolve(mut call: Call<'_>, parameters: &[DataType], returns: &DataType) -> R
     call.run_labelled(returns)
 }
 
+/// Strings to a string, where Spark casts no argument.
+fn resolve_text(call: Call<'_>) -> Result<Typed> {
+    call.refuse_cast(0..call.args.len(), &DataType::String)?;
+    resolve(call, &[DataType::String], &DataType::String)
+}
+
 fn expect_text(call: &mut Call<'_>, index: usize) -> Result<()> {
     match call.args[index].data_type {
         DataType::CollatedString(_) => Ok(()),

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use super::output::map_parts;
 use super::regex::JavaRegex;
-use super::{resolve, row};
+use super::{resolve_text, row};
 use crate::kernel::Compiled;
 use crate::{Fails, Function, Inputs};
 
@@ -20,7 +20,7 @@ const IN_PATH: &[u8] = b";:&=+$,@/";
 const IN_QUERY: &[u8] = b";:&=+$,@/?[]";
 
 pub(super) fn functions() -> Vec<Function> {
-    let parser = |name| Function::scalar(name, 2..=3, |call| resolve(call, &[Text], &Text));
+    let parser = |name| Function::scalar(name, 2..=3, resolve_text);
     vec![
         parser("parse_url").kernel(|inputs| parse_url(inputs, true)).doc(
             "url, part[, key]",

@@ -193,9 +193,7 @@ impl Call<'_> {
     /// Checks that the arguments have exactly these types: these functions cast nothing but an untyped NULL.
     pub(super) fn require(mut self, types: &[DataType]) -> Result<Self> {
         for (index, data_type) in types.iter().enumerate().take(self.args.len()) {
-            if ![data_type, &DataType::Null].contains(&&self.args[index].data_type) {
-                return Err(self.wrong_type(index, &data_type.sql()));
-            }
+            self.refuse_cast([index], data_type)?;
             self.cast_at(index, data_type)?;
         }
         Ok(self)

@@ -154,6 +154,9 @@ fn parse_documents(inputs: &Inputs<'_>) -> Result<ArrayRef> {
 fn to_json(mut call: Call<'_>) -> Result<Typed> {
     let options = arguments::take_options(&mut call, 1)?;
     let data_type = &call.args[0].data_type;
+    if *data_type == DataType::Null {
+        return Ok(Typed::null(DataType::String)?.with_label(call.label()));
+    }
     if !data_type.is_nested() && *data_type != DataType::Variant {
         bail!(
             "DATATYPE_MISMATCH.INVALID_JSON_SCHEMA",
