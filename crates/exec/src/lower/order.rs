@@ -7,7 +7,6 @@ use datafusion::logical_expr::expr::Sort;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use firesteel_common::error;
 use firesteel_common::settings::execution::SHUFFLE_PARTITIONS;
 use firesteel_functions::external;
@@ -101,11 +100,11 @@ impl Lowering<'_> {
     }
 }
 
-/// One partition, of all the rows in order.
+/// One partition, of the rows in order. With `fetch`, those after that many may be missing.
 pub fn sort_all(input: Exec, order: Vec<PhysicalSortExpr>, fetch: Option<usize>) -> Exec {
     let sorted = sort_partitions(input, order.clone(), fetch);
     match LexOrdering::new(order).filter(|_| partitions_of(&sorted) > 1) {
-        Some(order) => Arc::new(SortPreservingMergeExec::new(order, sorted).with_fetch(fetch)),
+        Some(order) => exec(sort::Merge { order }, vec![Arc::clone(&sorted)], sorted.schema(), 1),
         None => merged(sorted),
     }
 }

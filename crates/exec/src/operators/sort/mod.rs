@@ -3,21 +3,21 @@
 
 mod held;
 mod keys;
+mod merge;
 
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::execution::async_try_stream;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, UnboundedMemoryPool};
+use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_expr::LexOrdering;
-use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
-use datafusion::physical_plan::sorts::streaming_merge::StreamingMergeBuilder;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use firesteel_functions::external;
 use futures::{StreamExt, TryStreamExt};
 use held::Held;
 use itertools::Itertools;
+pub use merge::Merge;
 
 use super::store::{compact, read_spilled};
 use super::{Batches, Operator, Run};
@@ -81,18 +81,7 @@ impl Runs {
 
 fn merge(runs: Vec<Vec<Spilled>>, batch_rows: usize, run: &Run<Sort>) -> Result<Batches> {
     let stream = |batches| Box::pin(RecordBatchStreamAdapter::new(run.schema.clone(), read_spilled(batches))) as _;
-    // The sort has reserved the merge's memory already.
-    let unaccounted: Arc<dyn MemoryPool> = Arc::new(UnboundedMemoryPool::default());
-    let merged = StreamingMergeBuilder::new()
-        .with_streams(runs.into_iter().map(stream).collect())
-        .with_schema(run.schema.clone())
-        .with_expressions(&run.operator.order)
-        .with_metrics(BaselineMetrics::new(&ExecutionPlanMetricsSet::new(), run.partition))
-        .with_batch_size(batch_rows)
-        .with_round_robin_tie_breaker(false)
-        .with_reservation(MemoryConsumer::new("merge").register(&unaccounted))
-        .build()?;
-    Ok(merged.boxed())
+    merge::merge(runs.into_iter().map(stream).collect(), &run.operator.order, &run.schema, batch_rows)
 }
 
 impl Operator for Sort {
