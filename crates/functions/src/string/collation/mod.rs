@@ -3,6 +3,7 @@
 mod precedence;
 mod search;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder};
@@ -13,6 +14,7 @@ use icu_locale_core::Locale;
 pub(crate) use precedence::unify;
 pub(super) use search::Search;
 
+use crate::cast::stray_bytes;
 use crate::{Call, Fails, Function, Typed};
 
 /// The name of the collation of a value made from columns with different ones. It can be shown but not compared.
@@ -83,8 +85,12 @@ impl Collation {
     /// Appends bytes that compare as the string does.
     fn write_key(&self, text: &str, key: &mut Vec<u8>) {
         let text = self.significant(text);
+        // Spark compares the bytes themselves only under UTF8_BINARY. Elsewhere a stray one counts as U+FFFD.
+        let bytes = stray_bytes::to_bytes(text);
+        let text = if matches!(bytes, Cow::Owned(_)) { String::from_utf8_lossy(&bytes) } else { text.into() };
+        let text = text.as_ref();
         match &self.order {
-            Order::Bytes => key.extend_from_slice(text.as_bytes()),
+            Order::Bytes => key.extend_from_slice(&bytes),
             Order::LowerCase if text.is_ascii() => key.extend(text.bytes().map(|byte| byte.to_ascii_lowercase())),
             Order::LowerCase => {
                 for character in text.chars() {
