@@ -4,6 +4,7 @@ import pyarrow.parquet
 import pytest
 
 import harness
+from harness import SqlError
 
 ROWS = "SELECT {} id, md5(string(id)) AS word, id % 3 AS p FROM range(30000)"
 PLAIN = ROWS.format("")
@@ -96,3 +97,16 @@ def test_more_rows_than_memory_still_give_one_file_for_each_partition(tmp_path):
         assert len(list(server.folder.glob("spark-warehouse/t/p=*/part-*"))) == 300
         total = "SELECT count(*), sum(hash(*)) FROM {}".format
         assert session.query(total("t")).rows == session.query(total(f"({rows})")).rows
+
+
+@pytest.mark.parametrize("kind", ["parquet", "orc", "json", "csv OPTIONS (header true)"])
+def test_optimize_refuses_to_lose_a_column_that_the_table_does_not_declare(ours, tmp_path, kind):
+    ours.query(f"CREATE TABLE whole (id INT, extra INT) USING {kind} LOCATION '{tmp_path}/t'")
+    for row in range(2):
+        ours.query(f"INSERT INTO whole VALUES ({row}, 7)")
+    ours.query(f"CREATE TABLE part (id INT) USING {kind} LOCATION '{tmp_path}/t'")
+    with pytest.raises(SqlError, match="would lose `extra`"):
+        ours.query("OPTIMIZE part")
+    ours.query("OPTIMIZE whole")
+    assert len(list((tmp_path / "t").glob("part-*"))) == 1
+    assert ours.query("SELECT count(*), sum(extra) FROM whole").rows == [(2, 14)]
